@@ -1,0 +1,152 @@
+// Package engine owns a server's connections: sockets, readiness, workers and
+// deadlines. It knows no HTTP.
+//
+// A protocol is a [Session]. The engine calls its Serve method when the
+// connection may have input, and Serve returns when it has dealt with what is
+// there. Between those calls the connection is idle.
+//
+// On Linux, TCP and Unix sockets go to a shard (shard_linux.go), where an idle
+// connection has no goroutine and no buffer. Everything else gets a goroutine
+// of its own (portable.go). A Session cannot tell the two apart.
+package engine
+
+import (
+	"crypto/tls"
+	"io"
+	"net"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+// A Session speaks a protocol on one connection. Calls to it never overlap.
+type Session interface {
+	// Serve deals with the input that has arrived, if there is any, and
+	// reports whether the connection should stay open. It may block. expired
+	// reports that the idle timeout has run out.
+	Serve(expired bool) (open bool)
+	// Closed is the last call. It is not made for a detached connection.
+	Closed()
+}
+
+// A Task is work that a Session wants done beside it. Run may block.
+type Task interface{ Run() }
+
+// A Conn is a connection as its Session sees it. Read and Write block. One
+// goroutine may read while another writes, and any may call Close, Wake, Go
+// and the deadline setters.
+type Conn interface {
+	net.Conn
+
+	// Poll is a Read that returns 0 and no error rather than wait. If it
+	// leaves input behind, Serve is called again.
+	Poll(p []byte) (int, error)
+	// SetIdleTimeout starts the idle timeout afresh when Serve returns. Zero
+	// means none. Without a call, the earlier timeout keeps running.
+	SetIdleTimeout(d time.Duration)
+	// Wake has Serve called soon, with or without input.
+	Wake()
+	// Go runs t on another worker, or on this one after Serve has returned.
+	Go(t Task)
+
+	// WriteParts writes the parts in order, without copying them where it
+	// can. It may change the elements of parts.
+	WriteParts(parts [][]byte) error
+	// SendFile writes head and then copies src, in the kernel if it is a
+	// file. It returns how much of src it sent.
+	SendFile(head []byte, src *io.LimitedReader) (int64, error)
+	// CloseWrite tells the peer that nothing more will be written.
+	CloseWrite() error
+	// Reset makes the coming close look like a failure to the peer.
+	Reset()
+
+	// NotifyHangup has f called when the peer closes its side or the
+	// connection is closed, at once if that has happened. f must not block.
+	// It replaces the earlier f, and may be nil.
+	NotifyHangup(f func())
+	// Watch says that the Session will not read for a while. It counts as a
+	// read, and cancels the read deadline. A portable connection notices a
+	// hang-up only after it.
+	Watch()
+
+	// TLS returns the TLS layer, or nil. The Session makes the handshake.
+	TLS() *tls.Conn
+	// Detach takes the connection out of the engine, and returns it with any
+	// input that the engine had read ahead. No I/O may be in progress.
+	Detach() (net.Conn, []byte, error)
+}
+
+// An Engine serves the connections of one listener.
+type Engine struct {
+	shards   []*shard
+	next     int // the shard that gets the next connection
+	portable portableSet
+
+	users atomic.Int64 // connections, running shards, and one until Stop
+	done  chan struct{}
+	stop  sync.Once
+}
+
+// New starts an engine. If portable, every connection gets a goroutine.
+func New(portable bool) (*Engine, error) {
+	e := &Engine{done: make(chan struct{})}
+	e.users.Store(1)
+	if !portable {
+		if err := e.startShards(); err != nil {
+			e.Stop()
+			return nil, err
+		}
+	}
+	return e, nil
+}
+
+// Add takes over nc, under TLS if config is not nil. It calls open, which must
+// do no I/O on the Conn, to make the Session. The second argument of open is
+// the connection that a net/http server would have had, or nil if a shard took
+// it. Calls to Add and Stop must not overlap.
+func (e *Engine) Add(nc net.Conn, config *tls.Config, open func(Conn, net.Conn) Session) {
+	if len(e.shards) > 0 {
+		e.next = (e.next + 1) % len(e.shards)
+		if e.shards[e.next].adopt(nc, config, open) {
+			return
+		}
+	}
+	if config != nil {
+		nc = tls.Server(nc, config)
+	}
+	c := &portableConn{Conn: nc, engine: e}
+	c.session = open(c, nc)
+	e.users.Add(1)
+	e.portable.add(c)
+	go c.run()
+}
+
+// Stop says that no more connections will be added. Those that are open go on.
+func (e *Engine) Stop() {
+	e.stop.Do(func() {
+		for _, s := range e.shards {
+			s.stop()
+		}
+		e.release()
+	})
+}
+
+// Done is closed after Stop, once every connection is closed or detached.
+func (e *Engine) Done() <-chan struct{} { return e.done }
+
+// Each calls f for every open connection. f may call Wake and Close.
+func (e *Engine) Each(f func(Conn)) {
+	conns := e.portable.all()
+	for _, s := range e.shards {
+		conns = s.appendConns(conns)
+	}
+	for _, c := range conns {
+		f(c)
+	}
+}
+
+func (e *Engine) release() {
+	if e.users.Add(-1) == 0 {
+		close(e.done)
+	}
+}

@@ -1,0 +1,278 @@
+package engine
+
+import (
+	"crypto/tls"
+	"errors"
+	"io"
+	"net"
+	"sync"
+	"time"
+)
+
+// aheadSize is how much a portable connection reads while it waits for input.
+const aheadSize = 4096
+
+// longAgo is a deadline that interrupts whatever is waiting.
+var longAgo = time.Unix(1, 0)
+
+// A portableConn serves any net.Conn from a goroutine of its own. The only way
+// to wait for input on one is to read, so it reads ahead into a small buffer.
+type portableConn struct {
+	net.Conn
+	engine  *Engine
+	session Session
+
+	// These belong to the Session's goroutine.
+	idle      time.Duration
+	idleSet   bool
+	idleUntil time.Time
+
+	// These belong to whoever is reading: to Watch's goroutine, if there is
+	// one, until it closes watched.
+	buf      [aheadSize]byte
+	ahead    []byte
+	aheadErr error
+	watched  chan struct{}
+
+	mu       sync.Mutex
+	waiting  bool // in the read between two calls of Serve
+	woken    bool
+	hungUp   bool
+	detached bool
+	onHangup func()
+}
+
+func (c *portableConn) run() {
+	// Deferred, because a handler may end the goroutine.
+	defer func() {
+		if !c.isDetached() {
+			c.Close()
+			c.session.Closed()
+			c.leave()
+		}
+	}()
+	for expired := false; c.session.Serve(expired) && !c.isDetached(); {
+		expired = c.await()
+	}
+}
+
+func (c *portableConn) isDetached() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.detached
+}
+
+func (c *portableConn) leave() {
+	c.engine.portable.remove(c)
+	c.engine.release()
+}
+
+// await returns when there is input, after Wake, or at the idle timeout.
+func (c *portableConn) await() (expired bool) {
+	if c.idleSet {
+		c.idleSet, c.idleUntil = false, time.Time{}
+		if c.idle > 0 {
+			c.idleUntil = time.Now().Add(c.idle)
+		}
+	}
+	c.mu.Lock()
+	if !c.woken {
+		c.waiting = true
+		c.SetReadDeadline(c.idleUntil)
+		c.mu.Unlock()
+		if c.watched != nil {
+			c.join()
+		} else if len(c.ahead) == 0 && c.aheadErr == nil {
+			c.readAhead()
+		}
+		c.mu.Lock()
+		c.SetReadDeadline(time.Time{})
+	}
+	c.waiting, c.woken = false, false
+	c.mu.Unlock()
+	return !c.idleUntil.IsZero() && time.Until(c.idleUntil) <= 0
+}
+
+func (c *portableConn) readAhead() {
+	n, err := c.Conn.Read(c.buf[:])
+	c.ahead = c.buf[:n]
+	if netErr, ok := errors.AsType[net.Error](err); err != nil && (!ok || !netErr.Timeout()) {
+		c.aheadErr = err
+		c.hangUp()
+	}
+}
+
+// join waits for Watch's read, which obeys the read deadline like any other.
+func (c *portableConn) join() {
+	if c.watched != nil {
+		<-c.watched
+		c.watched = nil
+	}
+}
+
+func (c *portableConn) watching() bool {
+	if c.watched == nil {
+		return false
+	}
+	select {
+	case <-c.watched:
+		c.watched = nil
+		return false
+	default:
+		return true
+	}
+}
+
+func (c *portableConn) Watch() {
+	if c.watching() || len(c.ahead) > 0 || c.aheadErr != nil {
+		return
+	}
+	c.SetReadDeadline(time.Time{})
+	watched := make(chan struct{})
+	c.watched = watched
+	go func() {
+		defer close(watched)
+		c.readAhead()
+	}()
+}
+
+func (c *portableConn) Poll(p []byte) (int, error) {
+	if c.watching() {
+		return 0, nil
+	}
+	if len(c.ahead) == 0 {
+		return 0, c.aheadErr
+	}
+	n := copy(p, c.ahead)
+	c.ahead = c.ahead[n:]
+	return n, nil
+}
+
+func (c *portableConn) Read(p []byte) (int, error) {
+	c.join()
+	if n, err := c.Poll(p); n > 0 || err != nil {
+		return n, err
+	}
+	return c.Conn.Read(p)
+}
+
+func (c *portableConn) SetIdleTimeout(d time.Duration) { c.idle, c.idleSet = d, true }
+
+func (c *portableConn) Wake() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.woken = true
+	if c.waiting {
+		c.SetReadDeadline(longAgo)
+	}
+}
+
+func (c *portableConn) Go(t Task) { go t.Run() }
+
+func (c *portableConn) WriteParts(parts [][]byte) error {
+	switch c.Conn.(type) {
+	case *net.TCPConn, *net.UnixConn:
+		_, err := (*net.Buffers)(&parts).WriteTo(c.Conn)
+		return err
+	}
+	return writeGathered(c.Conn, parts)
+}
+
+func (c *portableConn) SendFile(head []byte, src *io.LimitedReader) (int64, error) {
+	return writeThenCopy(c.Conn, head, src)
+}
+
+func (c *portableConn) CloseWrite() error {
+	if half, ok := c.Conn.(interface{ CloseWrite() error }); ok {
+		return half.CloseWrite()
+	}
+	return errors.ErrUnsupported
+}
+
+func (c *portableConn) Reset() {
+	nc := c.Conn
+	if secure := c.TLS(); secure != nil {
+		nc = secure.NetConn()
+	}
+	if tcp, ok := nc.(*net.TCPConn); ok {
+		tcp.SetLinger(0)
+	}
+	nc.Close() // beneath TLS, so that no close_notify makes it look orderly
+}
+
+func (c *portableConn) Close() error {
+	if c.isDetached() {
+		return nil
+	}
+	defer c.hangUp()
+	return c.Conn.Close()
+}
+
+func (c *portableConn) hangUp() {
+	c.mu.Lock()
+	f := c.onHangup
+	c.hungUp, c.onHangup = true, nil
+	c.mu.Unlock()
+	if f != nil {
+		f()
+	}
+}
+
+func (c *portableConn) NotifyHangup(f func()) {
+	c.mu.Lock()
+	c.onHangup = f
+	hungUp := c.hungUp
+	c.mu.Unlock()
+	if hungUp {
+		c.hangUp()
+	}
+}
+
+func (c *portableConn) TLS() *tls.Conn {
+	secure, _ := c.Conn.(*tls.Conn)
+	return secure
+}
+
+func (c *portableConn) Detach() (net.Conn, []byte, error) {
+	if c.watching() {
+		c.SetReadDeadline(longAgo)
+		c.join()
+	}
+	c.SetDeadline(time.Time{})
+	c.mu.Lock()
+	c.detached = true
+	c.mu.Unlock()
+	c.leave()
+	return c.Conn, c.ahead, nil
+}
+
+// A portableSet is an engine's open portable connections.
+type portableSet struct {
+	mu    sync.Mutex
+	conns map[*portableConn]struct{}
+}
+
+func (s *portableSet) add(c *portableConn) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.conns == nil {
+		s.conns = make(map[*portableConn]struct{})
+	}
+	s.conns[c] = struct{}{}
+}
+
+func (s *portableSet) remove(c *portableConn) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	delete(s.conns, c)
+}
+
+func (s *portableSet) all() []Conn {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	conns := make([]Conn, 0, len(s.conns))
+	for c := range s.conns {
+		conns = append(conns, c)
+	}
+	return conns
+}

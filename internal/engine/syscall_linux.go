@@ -1,0 +1,58 @@
+//go:build !race
+
+package engine
+
+import (
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+)
+
+// These calls never sleep, so they skip the scheduler's bookkeeping for a
+// system call. The socket calls also skip the file layer that read and write
+// go through. BenchmarkSyscalls measures both.
+
+// maxSend bounds one call, because the garbage collector cannot stop it.
+const maxSend = 1 << 20
+
+func result(n uintptr, errno unix.Errno) (int, error) {
+	if errno != 0 {
+		return 0, errno
+	}
+	return int(n), nil
+}
+
+func recv(fd int, p []byte) (int, error) {
+	n, _, errno := unix.RawSyscall6(unix.SYS_RECVFROM, uintptr(fd),
+		uintptr(unsafe.Pointer(unsafe.SliceData(p))), uintptr(len(p)), unix.MSG_DONTWAIT, 0, 0)
+	return result(n, errno)
+}
+
+func send(fd int, p []byte, flags int) (int, error) {
+	n, _, errno := unix.RawSyscall6(unix.SYS_SENDTO, uintptr(fd),
+		uintptr(unsafe.Pointer(unsafe.SliceData(p))), uintptr(min(len(p), maxSend)),
+		uintptr(flags|unix.MSG_DONTWAIT|unix.MSG_NOSIGNAL), 0, 0)
+	return result(n, errno)
+}
+
+func sendParts(fd int, parts [][]byte) (int, error) {
+	var vector [4]unix.Iovec
+	count, room := 0, maxSend
+	for ; count < min(len(parts), len(vector)) && room > 0; count++ {
+		size := min(len(parts[count]), room)
+		vector[count].Base = unsafe.SliceData(parts[count])
+		vector[count].SetLen(size)
+		room -= size
+	}
+	msg := unix.Msghdr{Iov: &vector[0]}
+	msg.SetIovlen(count)
+	n, _, errno := unix.RawSyscall(unix.SYS_SENDMSG, uintptr(fd), uintptr(unsafe.Pointer(&msg)), unix.MSG_DONTWAIT|unix.MSG_NOSIGNAL)
+	return result(n, errno)
+}
+
+// readyEvents fills events without waiting, which cannot fail or be interrupted.
+func readyEvents(epfd uintptr, events []unix.EpollEvent) int {
+	n, _, errno := unix.RawSyscall6(unix.SYS_EPOLL_PWAIT, epfd, uintptr(unsafe.Pointer(&events[0])), uintptr(len(events)), 0, 0, 0)
+	count, _ := result(n, errno)
+	return count
+}

@@ -1,0 +1,140 @@
+package http1
+
+import (
+	"fmt"
+	"net/http"
+
+	"github.com/briskhttp/brisk/internal/message"
+)
+
+var (
+	errMethod      = message.BadRequest("malformed request method")
+	errTLS         = message.BadRequest("a TLS handshake was sent to a port that serves plain HTTP")
+	errRequestLine = message.BadRequest("malformed request line")
+	errVersion     = message.BadRequest("malformed HTTP version")
+	errMajor       = &message.Error{Status: http.StatusHTTPVersionNotSupported, Reason: "unsupported HTTP version"}
+)
+
+// The parts of a request's head, in order.
+const (
+	inBlankLines = iota
+	inMethod
+	inTarget
+	inVersion
+	inFields
+)
+
+// A RequestParser reads the head of one request. The zero value is ready.
+type RequestParser struct {
+	fieldParser
+	part uint8
+}
+
+// Started reports whether the parser has met anything but whole empty lines,
+// which may come before a request (RFC 9112 §2.2).
+func (p *RequestParser) Started(buf []byte) bool {
+	return p.part != inBlankLines || p.pos < len(buf)
+}
+
+// Parse reads the head at the start of buf into r, which starts out empty and
+// borrows buf. It returns the head's length, or 0 if more input is needed: then
+// call it again with the same bytes and more. A head may take limit bytes,
+// which must fit an int32.
+func (p *RequestParser) Parse(r *message.Request, buf []byte, limit int) (int, error) {
+	r.Buf = buf[:min(len(buf), limit)]
+	done, err := true, error(nil)
+	if p.part != inFields {
+		done, err = p.requestLine(r)
+	}
+	if done {
+		done, err = p.parse(&r.Block)
+	}
+	switch {
+	case err != nil:
+		return 0, err
+	case done:
+		r.Buf = buf[:p.pos]
+		return p.pos, interpret(r)
+	case len(buf) >= limit:
+		return 0, &message.Error{
+			Status: http.StatusRequestHeaderFieldsTooLarge,
+			Reason: fmt.Sprintf("the request line and headers are over the limit of %d bytes", limit),
+		}
+	}
+	return 0, nil
+}
+
+func (p *RequestParser) requestLine(r *message.Request) (done bool, err error) {
+	buf := r.Buf
+	switch p.part {
+	case inBlankLines:
+		for p.pos < len(buf) && (buf[p.pos] == '\r' || buf[p.pos] == '\n') {
+			n, err := lineEnd(buf, p.pos, false)
+			if n == 0 {
+				return false, err
+			}
+			p.pos += n
+		}
+		if p.pos == len(buf) {
+			return false, nil
+		}
+		p.part, p.line = inMethod, p.pos
+		fallthrough
+	case inMethod:
+		if p.pos = message.SkipToken(buf, p.pos); p.pos == len(buf) {
+			return false, nil
+		}
+		if p.pos == p.line || buf[p.pos] != ' ' {
+			const tlsHandshakeRecord = 22
+			if buf[0] == tlsHandshakeRecord {
+				return false, errTLS
+			}
+			return false, errMethod
+		}
+		r.Method = message.SpanOf(p.line, p.pos)
+		p.part, p.pos = inTarget, p.pos+1
+		fallthrough
+	case inTarget:
+		if p.pos = message.SkipTarget(buf, p.pos); p.pos == len(buf) {
+			return false, nil
+		}
+		r.Target = message.SpanOf(int(r.Method.End)+1, p.pos)
+		if r.Target.Start == r.Target.End || buf[p.pos] != ' ' {
+			return false, errRequestLine
+		}
+		p.part, p.pos = inVersion, p.pos+1
+	}
+	n, err := version(r, buf[p.pos:])
+	if n == 0 {
+		return false, err
+	}
+	p.pos += n
+	p.part, p.line = inFields, p.pos
+	return true, nil
+}
+
+// version reads the end of the request line and returns its length, or 0.
+func version(r *message.Request, b []byte) (int, error) {
+	const usual, shape = "HTTP/1.1\r\n", "HTTP/0.0"
+	if len(b) >= len(usual) && string(b[:len(usual)]) == usual {
+		r.Major, r.Minor = 1, 1
+		return len(usual), nil
+	}
+	for i, c := range b[:min(len(b), len(shape))] {
+		if c != shape[i] && (shape[i] != '0' || c-'0' > 9) {
+			return 0, errVersion
+		}
+	}
+	if len(b) <= len(shape) {
+		return 0, nil
+	}
+	if c := b[len(shape)]; c != '\r' && c != '\n' {
+		return 0, errVersion
+	}
+	n, err := lineEnd(b, len(shape), false)
+	if n == 0 {
+		return 0, err
+	}
+	r.Major, r.Minor = b[5]-'0', b[7]-'0'
+	return len(shape) + n, nil
+}

@@ -1,0 +1,109 @@
+package message
+
+import (
+	"net/http"
+
+	"github.com/briskhttp/brisk/internal/arena"
+)
+
+// A Span is a range of a [Block]'s bytes. Unlike a slice it stays right when
+// the buffer is moved or copied.
+type Span struct{ Start, End int32 }
+
+// SpanOf returns the span from start up to end.
+func SpanOf(start, end int) Span { return Span{int32(start), int32(end)} }
+
+// In returns the part of a copy of the block's bytes that s covers.
+func (s Span) In(text string) string { return text[s.Start:s.End] }
+
+// A Field is a received field line. Its value has no whitespace round it.
+type Field struct{ Name, Value Span }
+
+// A Block is a received header or trailer section, every byte of it checked.
+// It borrows Buf from whoever parsed it.
+type Block struct {
+	Buf    []byte
+	Fields []Field
+}
+
+// Bytes returns the borrowed bytes that s covers.
+func (b *Block) Bytes(s Span) []byte { return b.Buf[s.Start:s.End:s.End] }
+
+// Peek is Bytes as a string, for comparing. It must not be kept.
+func (b *Block) Peek(s Span) string { return arena.Freeze(b.Buf[s.Start:s.End]) }
+
+// Find returns the index of the first field at or after from with the given
+// name, in any case, or -1.
+func (b *Block) Find(name string, from int) int {
+	for i := from; i < len(b.Fields); i++ {
+		if s := b.Fields[i].Name; int(s.End-s.Start) == len(name) && EqualFold(b.Peek(s), name) {
+			return i
+		}
+	}
+	return -1
+}
+
+// Text returns a copy of the block's bytes with the field names in the
+// canonical case of net/http.
+func (b *Block) Text() string {
+	text := make([]byte, len(b.Buf))
+	copy(text, b.Buf)
+	for _, f := range b.Fields {
+		name := text[f.Name.Start:f.Name.End]
+		wrong := byte('a') // the first letter of the case that must not come next
+		for i, c := range name {
+			if c-wrong < 26 {
+				name[i] = c ^ 0x20
+			}
+			wrong = 'A'
+			if c == '-' {
+				wrong = 'a'
+			}
+		}
+	}
+	return arena.Freeze(text)
+}
+
+// Header returns the fields as a map whose strings are parts of text, which
+// is the result of Text. It leaves out the field whose value is omit. It keeps
+// the values in slab if that is long enough.
+func (b *Block) Header(text string, omit Span, slab []string) http.Header {
+	n := len(b.Fields)
+	if omit != (Span{}) {
+		n--
+	}
+	if n > len(slab) {
+		slab = make([]string, n)
+	}
+	// Most requests repeat no name, so assign without looking first, and
+	// start again the careful way if the map fails to grow.
+	header := make(http.Header, min(n, 64))
+	count := 0
+	for _, f := range b.Fields {
+		if f.Value == omit {
+			continue
+		}
+		slab[count] = f.Value.In(text)
+		header[f.Name.In(text)] = slab[count : count+1 : count+1]
+		if count++; len(header) != count {
+			return b.headerWithRepeats(header, text, omit, slab)
+		}
+	}
+	return header
+}
+
+func (b *Block) headerWithRepeats(header http.Header, text string, omit Span, slab []string) http.Header {
+	clear(header)
+	for _, f := range b.Fields {
+		if f.Value == omit {
+			continue
+		}
+		name := f.Name.In(text)
+		values, seen := header[name]
+		if !seen {
+			values, slab = slab[:0:1], slab[1:]
+		}
+		header[name] = append(values, f.Value.In(text))
+	}
+	return header
+}

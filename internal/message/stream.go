@@ -1,0 +1,50 @@
+package message
+
+import (
+	"bufio"
+	"io"
+	"net"
+	"net/http"
+	"time"
+)
+
+// A Stream carries the body of one request in and its reply out.
+//
+// One goroutine may be in Read while another is in Inform, Send or SendFile.
+// The methods that never block (Arrived, NotifyHangup and the deadline
+// setters) may be called beside both, one at a time. Hijack, Finish and Abort
+// are called with nothing else in progress, and nothing is called after them.
+type Stream interface {
+	// Read reads the body, first sending 100 Continue if the client waits for it.
+	Read(p []byte) (int, error)
+	// Arrived reports whether the rest of the body can be read without waiting.
+	Arrived() bool
+	// Trailer returns the request's trailers once Read has returned io.EOF.
+	Trailer() http.Header
+
+	// Inform sends an interim (1xx) reply.
+	Inform(status int, fields []Pair) error
+	// Send sends head, unless it is nil, and then both pieces of the body. It
+	// returns when it no longer needs them.
+	Send(head *Reply, first, second []byte) error
+	// Finish is the last Send. It may hold the bytes back briefly, to write
+	// them together with those of other replies.
+	Finish(head *Reply, body []byte, trailers []Pair)
+	// Abort ends the reply so that the client can tell that it is incomplete.
+	Abort()
+	// Hijack hands the connection over, or fails with http.ErrNotSupported.
+	Hijack() (net.Conn, *bufio.ReadWriter, error)
+
+	// NotifyHangup has f called when the client leaves, at once if it has
+	// left. f must not block, and may be called twice or after the stream's end.
+	NotifyHangup(f func())
+	SetReadDeadline(t time.Time) error
+	SetWriteDeadline(t time.Time) error
+}
+
+// A FileSender is a Stream that can have the kernel copy a file to the client.
+type FileSender interface {
+	// SendFile is Send with the second piece read from src. The reply's
+	// length must have been announced, and must leave room for src.N bytes.
+	SendFile(head *Reply, first []byte, src *io.LimitedReader) (int64, error)
+}

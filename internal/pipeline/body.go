@@ -1,0 +1,160 @@
+package pipeline
+
+import (
+	"io"
+	"net/http"
+	"sync"
+	"time"
+
+	"github.com/briskhttp/brisk/internal/http1"
+	"github.com/briskhttp/brisk/internal/message"
+)
+
+const (
+	// maxDiscard is the most of an unread body that is read for nothing to
+	// keep the connection, and discardTime is how long that may take.
+	maxDiscard  = 256 << 10
+	discardTime = 500 * time.Millisecond
+)
+
+// body is the state of the request's body.
+type body struct {
+	// mu is held while the body is read. It also guards Pipeline.in while a
+	// request is in hand.
+	mu      sync.Mutex
+	decoder http1.BodyDecoder
+	err     error
+	empty   bool // there is none; the one field that needs no lock
+
+	// owed says that the client is waiting for 100 Continue. output.mu guards it.
+	owed bool
+}
+
+func (b *body) reset(r *message.Request, maxTrailers int) {
+	b.decoder.Reset(r.ContentLength, maxTrailers)
+	b.err, b.empty, b.owed = nil, r.ContentLength == 0, r.Continue
+}
+
+// Read implements [message.Stream].
+func (p *Pipeline) Read(dst []byte) (int, error) {
+	p.body.mu.Lock()
+	defer p.body.mu.Unlock()
+	if p.Request.Continue && !p.reply.begun.Load() {
+		p.sendContinue()
+	}
+	n, err := p.read(dst)
+	p.watch()
+	return n, err
+}
+
+func (p *Pipeline) sendContinue() {
+	p.out.mu.Lock()
+	defer p.out.mu.Unlock()
+	if p.body.owed {
+		p.body.owed = false
+		p.out.buf = append(p.out.buf, "HTTP/1.1 100 Continue\r\n\r\n"...)
+		p.out.write()
+	}
+}
+
+// read returns some of the body, with io.EOF if that is the last of it.
+func (p *Pipeline) read(dst []byte) (n int, err error) {
+	b, d := &p.body, &p.body.decoder
+	for b.err == nil {
+		var used int
+		n, used, err = d.Decode(dst, p.in.unread())
+		p.in.skip(used)
+		switch {
+		case err != nil || d.Done() || n > 0 || len(dst) == 0:
+		case min(d.Plain(), int64(len(dst))) >= minRead:
+			// Straight into the caller's buffer.
+			if n, err = p.sock.Read(dst[:min(d.Plain(), int64(len(dst)))]); n > 0 {
+				d.Took(n)
+				err = nil
+			}
+		default:
+			err = p.in.fill(p.sock)
+		}
+		switch {
+		case err == io.EOF:
+			b.err = io.ErrUnexpectedEOF
+		case err != nil:
+			b.err = err
+		case d.Done():
+			b.err = io.EOF
+		case n > 0 || len(dst) == 0:
+			return n, nil
+		}
+	}
+	return n, b.err
+}
+
+// arrived reports whether the rest of the body is in the read buffer.
+func (p *Pipeline) arrived() bool {
+	left := p.body.decoder.Remaining()
+	return left >= 0 && left <= int64(len(p.in.unread()))
+}
+
+// Arrived implements [message.Stream].
+func (p *Pipeline) Arrived() bool {
+	if !p.body.mu.TryLock() {
+		return false
+	}
+	defer p.body.mu.Unlock()
+	return p.arrived()
+}
+
+// watch has the engine look out for a hang-up, if someone wants to know and
+// the body no longer needs the socket.
+func (p *Pipeline) watch() {
+	if p.notifying.Load() && p.arrived() {
+		p.sock.Watch()
+	}
+}
+
+// Trailer implements [message.Stream].
+func (p *Pipeline) Trailer() http.Header {
+	t := &p.body.decoder.Trailer
+	if len(t.Fields) == 0 {
+		return nil
+	}
+	return t.Header(t.Text(), message.Span{}, nil)
+}
+
+// discard reads the rest of the body for nothing, if that is cheap, and
+// reports whether the connection is then at the start of the next request.
+// A body that is plainly too long is left for the handler to read.
+func (p *Pipeline) discard() bool {
+	b := &p.body
+	if b.err != nil || b.decoder.Done() || b.decoder.Remaining() > maxDiscard {
+		return b.decoder.Done()
+	}
+	inTime := func() bool { return true }
+	if !p.arrived() {
+		sock, fired := p.sock, make(chan struct{})
+		timer := time.AfterFunc(discardTime, func() {
+			sock.SetReadDeadline(time.Now())
+			close(fired)
+		})
+		inTime = func() bool {
+			if timer.Stop() {
+				return true
+			}
+			<-fired
+			sock.SetReadDeadline(time.Time{})
+			return false
+		}
+	}
+	io.CopyN(io.Discard, (*bodyReader)(p), maxDiscard+1)
+	done := inTime() && b.decoder.Done()
+	if _, malformed := b.err.(*message.Error); !malformed {
+		b.err = http.ErrBodyReadAfterClose
+	}
+	p.watch()
+	return done
+}
+
+// A bodyReader reads the body for a caller that holds its lock.
+type bodyReader Pipeline
+
+func (r *bodyReader) Read(dst []byte) (int, error) { return (*Pipeline)(r).read(dst) }

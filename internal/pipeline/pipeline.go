@@ -1,0 +1,252 @@
+// Package pipeline serves the HTTP/1 requests of one connection, one after
+// another. It joins the codec to the engine, and is the [message.Stream] of
+// the request in hand.
+//
+// A turn on a connection goes:
+//
+//	p.Begin(sock, since)
+//	for p.Next() {
+//		// answer p.Request, ending with Finish, Abort or Hijack
+//	}
+//	outcome := p.End()
+//
+// Begin reads once, and End writes all the replies at once. Unless the outcome
+// is Partial, p then holds nothing of that connection and can serve another.
+package pipeline
+
+import (
+	"bufio"
+	"bytes"
+	"io"
+	"net"
+	"sync/atomic"
+	"time"
+
+	"github.com/briskhttp/brisk/internal/engine"
+	"github.com/briskhttp/brisk/internal/http1"
+	"github.com/briskhttp/brisk/internal/message"
+)
+
+// Config is what the pipelines of one server share.
+type Config struct {
+	MaxHead                   int           // bytes of a head, or of trailers
+	ReadTimeout, WriteTimeout time.Duration // as in http.Server
+	KeepAlive                 func() bool   // whether a connection may take another request
+	Date                      func() string // the Date field, for the pipeline's own replies
+}
+
+// An Outcome is the state of a connection after a turn.
+type Outcome uint8
+
+const (
+	// Idle: every request so far has been answered.
+	Idle Outcome = iota
+	// Partial: the pipeline holds the start of a head, and must be kept for
+	// the connection's next turn.
+	Partial
+	// Close: nothing more will come; close the connection.
+	Close
+	// Linger: close it, but more may come, and closing at once would answer
+	// that with a reset that destroys the last reply (RFC 9112 §9.6).
+	Linger
+	// Hijacked: the connection is no longer the server's.
+	Hijacked
+)
+
+var errCutShort = message.BadRequest("the connection ended inside the request's head")
+
+// A Pipeline belongs to the worker that is serving its connection.
+type Pipeline struct {
+	// Request is the head of the request in hand. It borrows the read buffer.
+	Request message.Request
+
+	config  *Config
+	sock    engine.Conn
+	outcome Outcome
+	parser  http1.RequestParser
+	in      input
+	out     output
+	body    body
+	reply   reply
+
+	since     time.Time // when the next request began, if a timeout needs to know
+	answering bool      // a request is in hand
+	deadlines bool      // the socket may have deadlines set
+	notifying atomic.Bool
+}
+
+// New returns a pipeline that has no connection yet.
+func New(config *Config) *Pipeline {
+	return &Pipeline{config: config}
+}
+
+// Begin starts a turn by reading what has arrived. since is when ReadTimeout
+// began to run for the next request, or zero if it runs from the first byte.
+func (p *Pipeline) Begin(sock engine.Conn, since time.Time) {
+	if p.outcome != Partial {
+		p.sock, p.out.sock, p.since = sock, sock, since
+	}
+	p.outcome = Idle
+	err := p.in.poll(sock)
+	switch {
+	case err == io.EOF && p.parser.Started(p.in.unread()):
+		p.Reject(errCutShort)
+	case err != nil:
+		p.outcome = Close
+	}
+}
+
+// Next moves on to the next request that has wholly arrived, and reports
+// whether there is one. It answers a malformed request itself.
+func (p *Pipeline) Next() bool {
+	held := p.answering
+	if held {
+		p.retire()
+	}
+	unread := p.in.unread()
+	if p.outcome != Idle || len(unread) == 0 {
+		return false
+	}
+	if p.config.ReadTimeout > 0 && p.since.IsZero() {
+		p.since = time.Now()
+	}
+	size, err := p.parser.Parse(&p.Request, unread, p.config.MaxHead)
+	switch {
+	case err != nil:
+		p.Reject(err.(*message.Error))
+		return false
+	case size == 0 && p.parser.Started(unread):
+		p.outcome = Partial
+		return false
+	case size == 0:
+		p.in.skip(len(unread))
+		p.parser = http1.RequestParser{}
+		return false
+	}
+	p.in.pin(size)
+	p.answering = true
+	p.body.reset(&p.Request, p.config.MaxHead)
+	p.reply = reply{}
+	if held {
+		p.out.hold()
+	}
+	if d := p.config.ReadTimeout; d > 0 && !p.Arrived() {
+		p.SetReadDeadline(p.since.Add(d))
+	}
+	if d := p.config.WriteTimeout; d > 0 {
+		p.SetWriteDeadline(time.Now().Add(d))
+	}
+	return true
+}
+
+// retire lets go of the request in hand.
+func (p *Pipeline) retire() {
+	p.answering, p.since, p.parser = false, time.Time{}, http1.RequestParser{}
+	p.Request.Reset()
+	p.in.unpin()
+	if p.outcome == Hijacked {
+		return
+	}
+	if p.notifying.Load() {
+		p.notifying.Store(false)
+		p.sock.NotifyHangup(nil)
+	}
+	if p.deadlines {
+		// The reply must go out under its own write deadline, not the next one's.
+		p.Flush()
+		p.deadlines = false
+		p.sock.SetDeadline(time.Time{})
+	}
+}
+
+// Flush writes the replies that are being held, and reports whether the
+// connection will take another request.
+func (p *Pipeline) Flush() bool {
+	if p.out.flush() != nil && p.outcome != Hijacked {
+		p.outcome = Close
+	}
+	return p.outcome == Idle
+}
+
+// End writes the replies that are being held and ends the turn.
+func (p *Pipeline) End() Outcome {
+	if p.answering {
+		p.retire()
+	}
+	outcome := p.outcome
+	if p.out.end() != nil && outcome != Hijacked {
+		outcome = Close
+	}
+	if p.outcome = outcome; outcome != Partial {
+		p.sock, p.out.sock, p.outcome, p.parser = nil, nil, Idle, http1.RequestParser{}
+		p.Request.Reset()
+		if cap(p.Request.Fields) > maxKeptFields {
+			p.Request.Fields = nil
+		}
+		p.body.decoder.Trailer = message.Block{}
+		p.in.release()
+	}
+	return outcome
+}
+
+// maxKeptFields is the longest list of fields worth keeping for another connection.
+const maxKeptFields = 256
+
+// Unread returns a copy of the input that has been read but not yet used.
+func (p *Pipeline) Unread() []byte { return bytes.Clone(p.in.unread()) }
+
+// Hijack implements [message.Stream].
+func (p *Pipeline) Hijack() (net.Conn, *bufio.ReadWriter, error) {
+	if err := p.out.flush(); err != nil {
+		return nil, nil, err
+	}
+	p.outcome = Hijacked
+	nc, ahead, err := p.sock.Detach()
+	if err != nil {
+		return nil, nil, err
+	}
+	// What has been read must show as Buffered: callers take that much and
+	// then drop the reader for the connection.
+	early := append(p.Unread(), ahead...)
+	r := bufio.NewReaderSize(&prefixed{early, nc}, max(len(early), minRead))
+	r.Peek(len(early))
+	return nc, bufio.NewReadWriter(r, bufio.NewWriter(nc)), nil
+}
+
+// prefixed reads early and then rest. Unlike io.MultiReader it does not latch
+// the end of rest.
+type prefixed struct {
+	early []byte
+	rest  io.Reader
+}
+
+func (r *prefixed) Read(p []byte) (int, error) {
+	if len(r.early) == 0 {
+		return r.rest.Read(p)
+	}
+	n := copy(p, r.early)
+	r.early = r.early[n:]
+	return n, nil
+}
+
+// NotifyHangup implements [message.Stream].
+func (p *Pipeline) NotifyHangup(f func()) {
+	p.notifying.Store(true)
+	p.sock.NotifyHangup(f)
+	if p.body.mu.TryLock() {
+		p.watch()
+		p.body.mu.Unlock()
+	}
+}
+
+// SetReadDeadline implements [message.Stream].
+func (p *Pipeline) SetReadDeadline(t time.Time) error {
+	p.deadlines = true
+	return p.sock.SetReadDeadline(t)
+}
+
+// SetWriteDeadline implements [message.Stream].
+func (p *Pipeline) SetWriteDeadline(t time.Time) error {
+	p.deadlines = true
+	return p.sock.SetWriteDeadline(t)
+}

@@ -1,0 +1,243 @@
+package pipeline
+
+import (
+	"io"
+	"net/http"
+	"slices"
+	"strconv"
+	"sync/atomic"
+
+	"github.com/briskhttp/brisk/internal/http1"
+	"github.com/briskhttp/brisk/internal/message"
+)
+
+// A framing is how a client finds the end of a reply's body (RFC 9112 §6.3).
+type framing uint8
+
+const (
+	noBody framing = iota
+	byLength
+	byChunks
+	byClose
+)
+
+// reply is what the head of the reply has settled.
+type reply struct {
+	begun   atomic.Bool // the head is in the output, so no 100 Continue can be owed
+	framing framing
+	closing bool
+}
+
+var crlf = []byte(http1.CRLF)
+
+// Inform implements [message.Stream].
+func (p *Pipeline) Inform(status int, fields []message.Pair) error {
+	if p.old() {
+		return nil // RFC 9110 §15.2
+	}
+	p.out.mu.Lock()
+	defer p.out.mu.Unlock()
+	if status == http.StatusContinue {
+		p.body.owed = false
+	}
+	p.out.buf = append(http1.AppendFields(http1.AppendStatusLine(p.out.buf, status, false), fields), crlf...)
+	return p.out.write()
+}
+
+// old reports whether the client speaks HTTP/1.0.
+func (p *Pipeline) old() bool { return p.Request.Minor == 0 && p.Request.Major == 1 }
+
+// Send implements [message.Stream].
+func (p *Pipeline) Send(head *message.Reply, first, second []byte) error {
+	p.settleBody(head)
+	p.out.mu.Lock()
+	defer p.out.mu.Unlock()
+	p.appendHead(head)
+	return p.writeBody(first, second)
+}
+
+func (p *Pipeline) writeBody(first, second []byte) error {
+	switch size := len(first) + len(second); {
+	case size == 0 || p.reply.framing == noBody:
+		return p.out.write()
+	case p.reply.framing == byChunks:
+		p.out.buf = http1.AppendChunkSize(p.out.buf, size)
+		return p.out.writeWith(first, second, crlf)
+	}
+	return p.out.writeWith(first, second, nil)
+}
+
+// SendFile implements [message.FileSender].
+func (p *Pipeline) SendFile(head *message.Reply, first []byte, src *io.LimitedReader) (int64, error) {
+	p.settleBody(head)
+	p.out.mu.Lock()
+	defer p.out.mu.Unlock()
+	p.appendHead(head)
+	p.out.buf = append(p.out.buf, first...)
+	return p.out.writeFile(src)
+}
+
+// Finish implements [message.Stream].
+func (p *Pipeline) Finish(head *message.Reply, body []byte, trailers []message.Pair) {
+	if head != nil && !p.body.empty {
+		head.Duplex = false
+		p.settleBody(head)
+		// Whatever the handler made of a malformed body, it was the client's mistake.
+		if fault, ok := p.body.err.(*message.Error); ok && head.Status/100 != 4 {
+			p.Reject(fault)
+			return
+		}
+	}
+	o := &p.out
+	o.mu.Lock()
+	p.appendHead(head)
+	switch p.reply.framing {
+	case noBody:
+	case byChunks:
+		if len(body) > 0 {
+			o.buf = append(append(http1.AppendChunkSize(o.buf, len(body)), body...), crlf...)
+		}
+		o.buf = http1.AppendLastChunk(o.buf, trailers)
+	default:
+		if len(body) > maxCopied && len(p.in.unread()) == 0 {
+			o.writeWith(body, nil, nil)
+		} else {
+			o.buf = append(o.buf, body...)
+		}
+	}
+	drained := p.body.decoder.Done()
+	if len(o.buf) >= maxHeld || !drained {
+		o.write()
+	}
+	failed := o.err != nil
+	o.mu.Unlock()
+
+	switch {
+	case failed:
+		p.outcome = Close
+	case p.Request.Close && drained && len(p.in.unread()) == 0:
+		p.outcome = Close
+	case p.reply.closing || !drained && !p.discard():
+		p.outcome = Linger
+	}
+}
+
+// Abort implements [message.Stream].
+func (p *Pipeline) Abort() {
+	p.outcome = Linger
+	if p.reply.framing == byClose {
+		// An orderly close would pass for the end of the body.
+		p.out.flush()
+		p.sock.Reset()
+		p.outcome = Close
+	}
+}
+
+// settleBody deals with an unread body before head, if there is one, goes out.
+// Many clients read nothing until they have sent everything, and would
+// deadlock with a server that writes a long reply first.
+func (p *Pipeline) settleBody(head *message.Reply) {
+	if head == nil || p.body.empty {
+		return
+	}
+	unasked := false
+	if p.Request.Continue {
+		p.out.mu.Lock()
+		unasked, p.body.owed = p.body.owed, false
+		p.out.mu.Unlock()
+	}
+	switch {
+	case unasked:
+		p.reply.closing = true
+	case !head.Duplex && p.body.mu.TryLock():
+		p.reply.closing = !p.discard()
+		p.body.mu.Unlock()
+	}
+}
+
+// appendHead chooses the reply's framing and the connection's fate, and puts
+// head, if there is one, in the output.
+func (p *Pipeline) appendHead(head *message.Reply) {
+	if head == nil {
+		return
+	}
+	r, old := &p.reply, p.old()
+	var wish wishes
+	if head.HopFields {
+		wish = readWishes(head)
+	}
+	tunnel := head.Status/100 == 2 && p.Request.Is(http.MethodConnect)
+	switch {
+	case !message.BodyAllowed(head.Status) || p.Request.Is(http.MethodHead):
+		r.framing = noBody
+	case tunnel:
+		r.framing, head.Length = byClose, -1 // RFC 9110 §9.3.6
+	case head.Length >= 0:
+		r.framing = byLength
+	case old || wish.identity:
+		r.framing = byClose
+	default:
+		r.framing = byChunks
+	}
+	r.closing = r.closing || r.framing == byClose || p.Request.Close || wish.close || !p.config.KeepAlive()
+
+	// A switch of protocols, or a tunnel, is not the end of the connection.
+	announce := r.closing && !wish.close && !tunnel && head.Status != http.StatusSwitchingProtocols
+	if head.HopFields {
+		head.Fields = slices.DeleteFunc(head.Fields, func(f message.Pair) bool {
+			if message.EqualFold(f.Name, "Transfer-Encoding") {
+				return r.framing != byChunks || message.EqualFold(f.Value, "chunked")
+			}
+			return announce && message.EqualFold(f.Name, "Connection")
+		})
+	}
+	var extra string
+	switch {
+	case old && !r.closing && !wish.connection:
+		extra = "Connection: keep-alive\r\n"
+	case old:
+	case announce && r.framing == byChunks:
+		extra = "Connection: close\r\nTransfer-Encoding: chunked\r\n"
+	case announce:
+		extra = "Connection: close\r\n"
+	case r.framing == byChunks:
+		extra = "Transfer-Encoding: chunked\r\n"
+	}
+	p.out.buf = http1.AppendReply(p.out.buf, head, old, extra)
+	if p.Request.Continue {
+		r.begun.Store(true)
+	}
+}
+
+// wishes is what a handler asked of the connection through header fields.
+type wishes struct{ connection, close, identity bool }
+
+func readWishes(head *message.Reply) (w wishes) {
+	for _, f := range head.Fields {
+		if message.EqualFold(f.Name, "Connection") {
+			w.connection = true
+			w.close = w.close || message.HasElement(f.Value, "close")
+		} else if message.EqualFold(f.Name, "Transfer-Encoding") {
+			w.identity = message.EqualFold(f.Value, "identity")
+		}
+	}
+	return w
+}
+
+// Reject answers the request in hand with fault, and ends the connection.
+func (p *Pipeline) Reject(fault *message.Error) {
+	text := strconv.Itoa(fault.Status) + " " + http.StatusText(fault.Status) + ": " + fault.Reason + "\n"
+	head := message.Reply{
+		Status:      fault.Status,
+		ContentType: "text/plain; charset=utf-8",
+		Date:        p.config.Date(),
+		Length:      int64(len(text)),
+	}
+	if p.Request.Is(http.MethodHead) {
+		text = ""
+	}
+	p.out.mu.Lock()
+	defer p.out.mu.Unlock()
+	p.out.buf = append(http1.AppendReply(p.out.buf, &head, false, "Connection: close\r\n"), text...)
+	p.outcome = Linger
+}
