@@ -1,0 +1,155 @@
+package brisk
+
+import (
+	"bytes"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+
+	"github.com/briskhttp/brisk/internal/message"
+)
+
+// A bridge is all that an http.Handler is given, in one allocation. It is never
+// reused, so the request may be kept. Its writer, body and context reach the
+// exchange through a Ctx, and so stop reaching it when the handler returns.
+type bridge struct {
+	request http.Request
+	url     url.URL
+	ctx     requestContext
+	writer  responseWriter
+	values  [3]string // the header values of a short request
+}
+
+// HTTP returns the request and its reply in the form of net/http, for
+// multipart forms, TLS details, hijacking, or calling an http.Handler. They are
+// built on the first call. The two forms can be mixed freely: a change to the
+// request or to the reply's headers shows in both.
+func (c Ctx) HTTP() (http.ResponseWriter, *http.Request) {
+	x := c.lock()
+	if x == nil {
+		return nil, nil
+	}
+	defer x.mu.Unlock()
+	b := x.bridged()
+	if c.detour != nil {
+		return c.detour.w, x.in.request
+	}
+	return &b.writer, x.in.request
+}
+
+func (x *exchange) bridged() *bridge {
+	if x.in.bridge != nil {
+		return x.in.bridge
+	}
+	b := new(bridge)
+	b.writer.owner = Ctx{x: x, generation: x.generation}
+	r := &b.request
+	if x.head == nil {
+		*r = *x.in.request // a host's request is not ours to change
+	} else {
+		ctx := x.in.ctx
+		if ctx == nil {
+			b.ctx.owner, b.ctx.conn = b.writer.owner, x.conn
+			ctx = &b.ctx
+		}
+		*r = *r.WithContext(ctx) // inlined, so the copy is not allocated
+		b.fill(x.head)
+		r.RemoteAddr, r.TLS = x.conn.remoteAddr(), x.conn.tls
+	}
+	switch body := &x.in.body; {
+	case body.buffered && body.wholeErr == nil:
+		r.Body = io.NopCloser(bytes.NewReader(body.whole))
+	case x.head != nil && x.head.ContentLength == 0 || r.Body == http.NoBody:
+		r.Body = http.NoBody
+	default:
+		r.Body = (*requestBody)(&b.writer.owner)
+	}
+	x.in.bridge, x.in.request = b, r
+	if x.in.body.trailer != nil && x.head != nil {
+		x.takeTrailer()
+	}
+	return b
+}
+
+// fill sets the fields of the request that its head decides.
+func (b *bridge) fill(head *message.Request) {
+	r, text := &b.request, head.Text()
+	r.Method, r.RequestURI, r.URL = head.Method.In(text), head.Target.In(text), &b.url
+	head.FillURL(r.URL, text)
+	if r.Host = r.URL.Host; r.Host == "" {
+		r.Host = head.Host.In(text)
+	}
+	r.ProtoMajor, r.ProtoMinor = int(head.Major), int(head.Minor)
+	switch {
+	case head.Major == 2:
+		r.Proto = "HTTP/2.0"
+	case head.Minor == 1:
+		r.Proto = "HTTP/1.1"
+	default:
+		r.Proto = fmt.Sprintf("HTTP/1.%d", head.Minor)
+	}
+	r.ContentLength, r.Close = head.ContentLength, head.Close
+	r.Header = head.Header(text, head.Host, b.values[:])
+	if head.Irregular {
+		tidyHeader(r)
+	}
+}
+
+// tidyHeader gives the rarer headers the treatment that they get from net/http.
+func tidyHeader(r *http.Request) {
+	h := r.Header
+	if lengths := h["Content-Length"]; len(lengths) > 1 {
+		h["Content-Length"] = lengths[:1] // the parser has found them equal
+	}
+	if _, ok := h["Cache-Control"]; !ok && r.ProtoMajor == 1 && h.Get("Pragma") == "no-cache" {
+		h["Cache-Control"] = []string{"no-cache"} // RFC 9111 §5.4
+	}
+	if r.ProtoMajor == 1 {
+		if r.ContentLength >= 0 {
+			return
+		}
+		delete(h, "Transfer-Encoding")
+		r.TransferEncoding = []string{"chunked"}
+	}
+	for _, list := range h["Trailer"] {
+		for name := range message.Elements(list) {
+			if r.Trailer == nil {
+				r.Trailer = make(http.Header)
+			}
+			r.Trailer[http.CanonicalHeaderKey(name)] = nil
+		}
+	}
+	delete(h, "Trailer")
+}
+
+// removeUploads deletes the temporary files of a parsed multipart form. latest
+// is the request as SetContext left it.
+func (b *bridge) removeUploads(latest *http.Request) {
+	for _, r := range [...]*http.Request{&b.request, latest} {
+		if r.MultipartForm != nil {
+			r.MultipartForm.RemoveAll()
+		}
+	}
+}
+
+// A requestBody is the Body of a bridged request.
+type requestBody Ctx
+
+func (b *requestBody) Read(p []byte) (int, error) {
+	c := Ctx(*b)
+	x := c.tryLock()
+	if x == nil || !c.await(&x.reading) {
+		return 0, http.ErrBodyReadAfterClose
+	}
+	defer x.mu.Unlock()
+	return x.readBody(p)
+}
+
+func (b *requestBody) Close() error {
+	if x := Ctx(*b).tryLock(); x != nil {
+		defer x.mu.Unlock()
+		x.closeBody()
+	}
+	return nil
+}

@@ -1,0 +1,139 @@
+package brisktest
+
+import (
+	"bytes"
+	"io"
+	"net"
+	"os"
+	"sync"
+	"time"
+)
+
+// pipeCapacity is how much one direction holds before its writer must wait.
+const pipeCapacity = 256 << 10
+
+// A flow is one direction of a pipe.
+type flow struct {
+	mu             sync.Mutex
+	changed        sync.Cond
+	buf            bytes.Buffer
+	reader, writer flowEnd
+	writing        sync.Mutex // keeps each Write in one piece
+}
+
+type flowEnd struct {
+	closed   bool
+	deadline time.Time
+	timer    *time.Timer
+}
+
+func (e *flowEnd) err() error {
+	switch {
+	case e.closed:
+		return net.ErrClosed
+	case !e.deadline.IsZero() && time.Until(e.deadline) <= 0:
+		return os.ErrDeadlineExceeded
+	}
+	return nil
+}
+
+// wait waits for a change to the flow, or for e's deadline.
+func (f *flow) wait(e *flowEnd) {
+	if e.deadline.IsZero() {
+		f.changed.Wait()
+		return
+	}
+	if e.timer == nil {
+		e.timer = time.AfterFunc(time.Until(e.deadline), func() { f.update(func() {}) })
+	} else {
+		e.timer.Reset(time.Until(e.deadline))
+	}
+	f.changed.Wait()
+	e.timer.Stop()
+}
+
+func (f *flow) update(change func()) error {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	change()
+	f.changed.Broadcast()
+	return nil
+}
+
+// A pipeConn is one end of an in-memory connection.
+type pipeConn struct{ in, out *flow }
+
+func newPipe() (near, far net.Conn) {
+	up, down := new(flow), new(flow)
+	up.changed.L, down.changed.L = &up.mu, &down.mu
+	return &pipeConn{in: down, out: up}, &pipeConn{in: up, out: down}
+}
+
+func (c *pipeConn) Read(p []byte) (int, error) {
+	f := c.in
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	for {
+		switch err := f.reader.err(); {
+		case err != nil:
+			return 0, opError("read", err)
+		case f.buf.Len() > 0 || len(p) == 0:
+			f.changed.Broadcast()
+			return f.buf.Read(p)
+		case f.writer.closed:
+			return 0, io.EOF
+		}
+		f.wait(&f.reader)
+	}
+}
+
+func (c *pipeConn) Write(p []byte) (n int, err error) {
+	f := c.out
+	f.writing.Lock()
+	defer f.writing.Unlock()
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	for {
+		if err = f.writer.err(); err == nil && f.reader.closed {
+			err = io.ErrClosedPipe
+		}
+		if err != nil {
+			return n, opError("write", err)
+		}
+		if part := p[n:min(len(p), n+pipeCapacity-f.buf.Len())]; len(part) > 0 {
+			f.buf.Write(part)
+			f.changed.Broadcast()
+			n += len(part)
+		}
+		if n == len(p) {
+			return n, nil
+		}
+		f.wait(&f.writer)
+	}
+}
+
+// CloseWrite lets the other end read to EOF, and leaves reading open.
+func (c *pipeConn) CloseWrite() error {
+	return c.out.update(func() { c.out.writer.closed = true })
+}
+
+func (c *pipeConn) Close() error {
+	c.in.update(func() { c.in.reader.closed = true })
+	return c.CloseWrite()
+}
+
+func (c *pipeConn) SetReadDeadline(t time.Time) error {
+	return c.in.update(func() { c.in.reader.deadline = t })
+}
+
+func (c *pipeConn) SetWriteDeadline(t time.Time) error {
+	return c.out.update(func() { c.out.writer.deadline = t })
+}
+
+func (c *pipeConn) SetDeadline(t time.Time) error {
+	c.SetReadDeadline(t)
+	return c.SetWriteDeadline(t)
+}
+
+func (c *pipeConn) LocalAddr() net.Addr  { return memoryAddr{} }
+func (c *pipeConn) RemoteAddr() net.Addr { return memoryAddr{} }

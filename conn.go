@@ -1,0 +1,195 @@
+package brisk
+
+import (
+	"context"
+	"crypto/tls"
+	"net"
+	"net/http"
+	"sync"
+	"time"
+
+	"github.com/briskhttp/brisk/internal/engine"
+	"github.com/briskhttp/brisk/internal/pipeline"
+)
+
+const (
+	// stopGrace is how long a stopped server waits for a request that has
+	// begun to arrive, or for the first one of a new connection.
+	stopGrace = time.Second
+
+	// A closing connection discards input until the client closes too, is
+	// silent for lingerSilence, or has gone on for lingerLimit.
+	lingerSilence = 500 * time.Millisecond
+	lingerLimit   = 5 * time.Second
+)
+
+// A conn is a client's connection: an engine.Session. While it is idle, this
+// struct is all that the server holds for it.
+type conn struct {
+	server *Server
+	sock   engine.Conn
+	base   context.Context
+	tls    *tls.ConnectionState
+
+	remoteOnce sync.Once
+	remote     string
+
+	// The rest belongs to the worker that is serving the connection.
+	own         net.Conn   // the listener's connection, if ConnState wants it
+	work        *workspace // kept between turns only while a head is incomplete
+	opened      time.Time  // zero once a request has been served
+	lingerUntil time.Time  // zero unless closing
+	greeted     bool       // any handshake is done
+	graced      bool       // stopGrace is running
+}
+
+// A workspace is the memory that answering HTTP/1 requests takes. A connection
+// borrows one for each turn.
+type workspace struct {
+	pipeline *pipeline.Pipeline
+	exchange exchange
+}
+
+func newWorkspace(s *Server) *workspace {
+	w := &workspace{pipeline: pipeline.New(&s.http1)}
+	w.exchange.init(s.ErrorLog)
+	return w
+}
+
+func (s *Server) newConn(base context.Context, sock engine.Conn, nc net.Conn) *conn {
+	c := &conn{server: s, sock: sock, base: base, opened: time.Now()}
+	if s.ConnContext != nil {
+		if c.base = s.ConnContext(base, nc); c.base == nil {
+			panic("brisk: Server.ConnContext returned nil; return the context that it was given instead")
+		}
+	}
+	if s.ConnState != nil {
+		c.own = nc
+		c.report(http.StateNew)
+	}
+	sock.SetIdleTimeout(s.readHeaderTimeout())
+	return c
+}
+
+// Serve implements engine.Session.
+func (c *conn) Serve(expired bool) bool {
+	switch {
+	case !c.lingerUntil.IsZero():
+		return c.discardInput(expired)
+	case !c.greeted:
+		return c.greet(expired)
+	}
+	return c.serveHTTP1(expired)
+}
+
+// Closed implements engine.Session.
+func (c *conn) Closed() { c.report(http.StateClosed) }
+
+// greet does what comes before the first request.
+func (c *conn) greet(expired bool) (open bool) {
+	defer func() {
+		// Users' code runs here too: GetCertificate, TLSNextProto, a wrapped net.Conn.
+		if v := recover(); v != nil {
+			logPanic(c.server.ErrorLog, c.remoteAddr(), v)
+		}
+	}()
+	c.greeted = true
+	if secure := c.sock.TLS(); secure != nil && (expired || !c.handshake(secure)) {
+		return false
+	}
+	return c.serveHTTP1(expired)
+}
+
+// serveHTTP1 answers the requests that have arrived.
+func (c *conn) serveHTTP1(expired bool) (open bool) {
+	s, w, resumed := c.server, c.work, c.work != nil
+	if !resumed {
+		w = s.workspaces.Get().(*workspace)
+	}
+	p, answered := w.pipeline, false
+	// Deferred, so that earlier replies go out even if a handler ends the goroutine.
+	defer func() {
+		outcome := p.End()
+		if c.work = w; outcome != pipeline.Partial {
+			c.work = nil
+			s.workspaces.Put(w)
+		}
+		open = c.await(outcome, answered, resumed, expired)
+	}()
+	for p.Begin(c.sock, c.opened); p.Next(); {
+		answered, c.opened = true, time.Time{}
+		c.report(http.StateActive)
+		w.exchange.serve(c, p, &p.Request)
+		if c.own != nil && p.Flush() {
+			c.report(http.StateIdle)
+		}
+	}
+	return
+}
+
+// await decides how long the connection may wait for its next turn, and reports
+// whether there is one. Only an answer, or the start of a head, buys more time.
+func (c *conn) await(outcome pipeline.Outcome, answered, resumed, expired bool) bool {
+	s, fresh := c.server, !c.opened.IsZero()
+	switch {
+	case outcome == pipeline.Close || outcome == pipeline.Hijacked:
+		return false
+	case outcome == pipeline.Linger:
+		return c.linger()
+	case outcome == pipeline.Idle && answered:
+		c.sock.SetIdleTimeout(s.idleTimeout())
+	case outcome == pipeline.Partial && (answered || !resumed && !fresh) && !c.graced:
+		c.sock.SetIdleTimeout(s.readHeaderTimeout())
+	case expired:
+		return false
+	}
+	stopping := s.phase.Load() == stopped
+	switch {
+	case !stopping && !s.noKeepAlives.Load():
+	case outcome == pipeline.Idle && !fresh:
+		return answered && c.linger()
+	case stopping && !c.graced:
+		c.graced = true
+		c.sock.SetIdleTimeout(stopGrace)
+	}
+	return true
+}
+
+// linger begins to close a connection on which input may still come.
+func (c *conn) linger() bool {
+	c.lingerUntil = time.Now().Add(lingerLimit)
+	c.sock.SetIdleTimeout(lingerSilence)
+	return c.sock.CloseWrite() == nil
+}
+
+func (c *conn) discardInput(expired bool) bool {
+	buf := copyBuffers.Get().(*copyBuffer)
+	defer copyBuffers.Put(buf)
+	n, err := c.sock.Poll(buf[:])
+	if n == 0 {
+		return err == nil && !expired
+	}
+	c.sock.SetIdleTimeout(lingerSilence)
+	return time.Now().Before(c.lingerUntil)
+}
+
+func (c *conn) report(state http.ConnState) {
+	if c.own != nil {
+		c.server.ConnState(c.own, state)
+	}
+}
+
+// remoteAddr is worked out late, because a wrapped connection may block for it.
+func (c *conn) remoteAddr() string {
+	c.remoteOnce.Do(func() {
+		if addr := c.sock.RemoteAddr(); addr != nil {
+			c.remote = addr.String()
+		}
+	})
+	return c.remote
+}
+
+// context returns the connection's context.
+func (c *conn) context() context.Context {
+	return context.WithValue(c.base, http.LocalAddrContextKey, c.sock.LocalAddr())
+}

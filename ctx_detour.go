@@ -1,0 +1,109 @@
+package brisk
+
+import (
+	"net/http"
+	"strconv"
+	"sync"
+
+	"github.com/briskhttp/brisk/internal/message"
+)
+
+// WithWriter returns a Ctx for the same request whose reply goes through w.
+// Middleware that transforms replies wraps the writer of [Ctx.HTTP] and passes
+// the result to the next handler. Status, Written and Committed go on describing
+// the reply as the client gets it.
+func (c Ctx) WithWriter(w http.ResponseWriter) Ctx {
+	c.detour = &detour{w: w}
+	return c
+}
+
+// A detour passes the writes of a Ctx straight to a writer, so that nothing is
+// left in a buffer when the middleware comes to close that.
+type detour struct {
+	mu           sync.Mutex // held while w is in use
+	w            http.ResponseWriter
+	begun, whole bool
+}
+
+func (c Ctx) live() bool {
+	x := c.lock()
+	if x != nil {
+		x.mu.Unlock()
+	}
+	return x != nil
+}
+
+// edit changes the writer's headers.
+func (d *detour) edit(c Ctx, change headerChange, name, value string) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if c.live() {
+		h := headerState{header: d.w.Header()}
+		h.edit(change, name, value)
+	}
+}
+
+func (d *detour) begin(c Ctx) error {
+	status := c.Status()
+	if status == 0 {
+		return ErrStale
+	}
+	if !d.begun {
+		d.begun = true
+		http.NewResponseController(d.w).EnableFullDuplex()
+		d.w.WriteHeader(status)
+	}
+	return nil
+}
+
+func (d *detour) write(c Ctx, p []byte) (int, error) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.whole && len(p) > 0 {
+		return 0, http.ErrContentLength
+	}
+	if err := d.begin(c); err != nil {
+		return 0, err
+	}
+	return d.w.Write(p)
+}
+
+func (d *detour) flush(c Ctx) error {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if err := d.begin(c); err != nil {
+		return err
+	}
+	return http.NewResponseController(d.w).Flush()
+}
+
+func (d *detour) reply(c Ctx, status int, contentType string, force bool, body []byte) error {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	switch {
+	case !c.live():
+		return ErrStale
+	case d.begun:
+		return errReplied
+	}
+	d.begun, d.whole = true, true
+	header := d.w.Header()
+	if force || contentType != "" && header.Get("Content-Type") == "" {
+		header.Set("Content-Type", contentType)
+	}
+	if message.BodyAllowed(status) {
+		header.Set("Content-Length", strconv.Itoa(len(body)))
+	}
+	d.w.WriteHeader(status)
+	if len(body) == 0 {
+		return nil
+	}
+	_, err := d.w.Write(body)
+	return err
+}
+
+func (d *detour) hasBegun() bool {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return d.begun
+}

@@ -1,0 +1,70 @@
+// Catalog is a product catalogue served by native handlers.
+//
+//	go run ./examples/catalog -addr 127.0.0.1:8080
+//
+// Its routes are /simple, /read, /list and /compute. Ctrl-C stops it once the
+// requests in progress have finished.
+package main
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"log"
+	"net"
+	"net/http"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/briskhttp/brisk"
+	"github.com/briskhttp/brisk/examples/catalog/products"
+)
+
+func main() {
+	addr := flag.String("addr", "127.0.0.1:8080", "the `host:port` to listen on; port 0 picks a free one")
+	flag.Parse()
+
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	context.AfterFunc(ctx, stop) // a second Ctrl-C kills
+
+	server := &brisk.Server{Handler: routes(products.New())}
+	l, err := net.Listen("tcp", *addr)
+	if err != nil {
+		log.Fatal(err)
+	}
+	fmt.Printf("catalog: serving http://%s\n", l.Addr())
+	if err := server.RunOn(ctx, l); err != nil {
+		log.Fatal(err)
+	}
+	fmt.Println("catalog: stopped")
+}
+
+const index = `<!doctype html><title>Catalogue</title><h1>Catalogue</h1>
+<ul><li><a href="/simple">/simple</a><li><a href="/read">/read</a><li><a href="/list">/list</a><li><a href="/compute">/compute</a></ul>
+`
+
+func routes(catalog *products.Catalog) brisk.Handler {
+	const json = "application/json"
+	simple, page := []byte(products.Simple), []byte(index)
+	return func(c brisk.Ctx) error {
+		if method := c.Method(); method != http.MethodGet && method != http.MethodHead {
+			c.SetHeader("Allow", "GET, HEAD")
+			return &brisk.Error{Status: http.StatusMethodNotAllowed}
+		}
+		switch string(c.Raw().Path()) { // c.Path would make a copy
+		case "/":
+			return c.Bytes(http.StatusOK, "text/html; charset=utf-8", page)
+		case "/simple":
+			return c.Bytes(http.StatusOK, json, simple)
+		case "/read":
+			return c.Bytes(http.StatusOK, json, catalog.Read())
+		case "/list":
+			return c.Bytes(http.StatusOK, json, catalog.List())
+		case "/compute":
+			return c.JSON(http.StatusOK, catalog.Compute())
+		}
+		return &brisk.Error{Status: http.StatusNotFound, Message: "the routes are /simple, /read, /list and /compute"}
+	}
+}

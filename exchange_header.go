@@ -1,0 +1,251 @@
+package brisk
+
+import (
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/briskhttp/brisk/internal/message"
+)
+
+// maxKeptFields is the longest list of fields worth keeping for another request.
+const maxKeptFields = 256
+
+// headerState is the reply's status, headers and trailers.
+//
+// Headers live in the list head.Fields, which costs no allocation. When a
+// handler asks for an http.Header they move into that map, until fix takes a
+// snapshot of it back into the list. After that, as in net/http, the map only
+// supplies trailers.
+type headerState struct {
+	head     message.Reply
+	header   http.Header
+	trailers []message.Pair
+
+	fixed     bool
+	fixedKeys int  // len(header) at fix
+	whole     bool // the body was given in one call, which set head.Length
+	// muted is the headers that the handler set to nil, which asks the server
+	// not to supply them.
+	muted presence
+}
+
+// presence says which headers that matter to the server a reply has.
+type presence struct {
+	date, contentType, length bool
+	encoded                   bool // Content-Encoding
+	hopCoding                 bool // Transfer-Encoding
+	coding                    bool // Transfer-Encoding other than identity
+	trailers                  bool // announced or given
+}
+
+func (h *headerState) inMap() bool { return h.header != nil && !h.fixed }
+
+func (h *headerState) get(name string) string {
+	if h.inMap() {
+		return h.header.Get(name)
+	}
+	for _, f := range h.head.Fields {
+		if message.EqualFold(f.Name, name) {
+			return f.Value
+		}
+	}
+	return ""
+}
+
+// A headerChange is what to do to one header.
+type headerChange uint8
+
+const (
+	dropOld headerChange = 1 << iota
+	addNew
+)
+
+func (h *headerState) edit(change headerChange, name, value string) {
+	if change&dropOld != 0 {
+		h.del(name)
+	}
+	switch {
+	case change&addNew == 0:
+		if message.EqualFold(name, "Content-Type") {
+			h.head.ContentType = ""
+		}
+	case h.inMap():
+		h.header.Add(name, value)
+	default:
+		h.head.Fields = append(h.head.Fields, message.Pair{Name: name, Value: value})
+	}
+}
+
+func (h *headerState) del(name string) {
+	if h.inMap() {
+		h.header.Del(name)
+	} else if len(h.head.Fields) > 0 {
+		h.head.Fields = slices.DeleteFunc(h.head.Fields, func(f message.Pair) bool { return message.EqualFold(f.Name, name) })
+	}
+}
+
+// asMap returns the headers as a map, the same one every time.
+func (h *headerState) asMap() http.Header {
+	if h.header == nil {
+		h.header = make(http.Header)
+		h.fillMap()
+	}
+	return h.header
+}
+
+func (h *headerState) fillMap() {
+	for _, f := range h.head.Fields {
+		h.header.Add(f.Name, f.Value)
+	}
+	if h.muted != (presence{}) {
+		h.muted.mute(h.header)
+	}
+	if h.fixedKeys = len(h.header); !h.fixed {
+		clear(h.head.Fields)
+		h.head.Fields, h.muted = h.head.Fields[:0], presence{}
+	}
+}
+
+func (muted presence) mute(header http.Header) {
+	for name, on := range map[string]bool{"Date": muted.date, "Content-Type": muted.contentType, "Content-Length": muted.length} {
+		if on && header[name] == nil {
+			header[name] = nil
+		}
+	}
+}
+
+// fix makes the list the truth again.
+func (h *headerState) fix() {
+	if h.inMap() {
+		h.fixedKeys = len(h.header)
+		h.take(h.header)
+	}
+	h.fixed = true
+}
+
+// take adds the contents of header to the list, sorted by name.
+func (h *headerState) take(header http.Header) {
+	fields := h.head.Fields
+	for name, values := range header {
+		if len(values) == 0 {
+			h.muted.date = h.muted.date || name == "Date"
+			h.muted.contentType = h.muted.contentType || name == "Content-Type"
+			h.muted.length = h.muted.length || name == "Content-Length"
+			h.muted.trailers = h.muted.trailers || strings.HasPrefix(name, http.TrailerPrefix)
+		}
+		for _, value := range values {
+			fields = append(fields, message.Pair{Name: name, Value: value})
+		}
+	}
+	if len(header) > 1 {
+		slices.SortStableFunc(fields, func(a, b message.Pair) int { return strings.Compare(a.Name, b.Name) })
+	}
+	h.head.Fields = fields
+}
+
+// survey takes out of the list what is not sent as it stands, and says what
+// the reply has.
+func (h *headerState) survey() presence {
+	has, kept := h.muted, h.head.Fields[:0]
+	for _, f := range h.head.Fields {
+		switch is := func(name string) bool { return message.EqualFold(f.Name, name) }; {
+		case is("Content-Type"):
+			if has.contentType = true; h.head.Status == http.StatusNotModified {
+				continue
+			}
+		case is("Content-Length"):
+			continue
+		case is("Date"):
+			has.date = true
+		case is("Content-Encoding"):
+			has.encoded = has.encoded || f.Value != ""
+		case is("Connection"):
+			h.head.HopFields = true
+		case is("Transfer-Encoding"):
+			if f.Value == "" {
+				continue
+			}
+			h.head.HopFields, has.hopCoding = true, true
+			has.coding = has.coding || !message.EqualFold(f.Value, "identity")
+		case is("Trailer"):
+			has.trailers = true
+		case strings.HasPrefix(f.Name, http.TrailerPrefix):
+			has.trailers = true
+			continue
+		}
+		kept = append(kept, f)
+	}
+	clear(h.head.Fields[len(kept):])
+	h.head.Fields, h.muted.trailers = kept, has.trailers
+	return has
+}
+
+// interimFields returns the headers that go with a 1xx reply (RFC 8297).
+func (h *headerState) interimFields() []message.Pair {
+	snapshot := headerState{head: message.Reply{Fields: slices.Clone(h.head.Fields)}}
+	snapshot.take(h.header)
+	return slices.DeleteFunc(snapshot.head.Fields, func(f message.Pair) bool {
+		return message.EqualFold(f.Name, "Content-Length") || message.EqualFold(f.Name, "Transfer-Encoding")
+	})
+}
+
+// gatherTrailers adds to the trailers those that the handler left in the map:
+// under a name that the Trailer header announced, or under http.TrailerPrefix.
+func (r *replyState) gatherTrailers() {
+	if r.header == nil {
+		return
+	}
+	r.fix()
+	add := func(name string, values []string) {
+		for _, value := range values {
+			r.addTrailer(name, value)
+		}
+	}
+	search := r.committed || len(r.header) != r.fixedKeys
+	for _, f := range r.head.Fields {
+		search = search || strings.HasPrefix(f.Name, http.TrailerPrefix)
+		if message.EqualFold(f.Name, "Trailer") {
+			for name := range message.Elements(f.Value) {
+				add(http.CanonicalHeaderKey(name), r.header.Values(name))
+			}
+		}
+	}
+	if !search && !r.muted.trailers {
+		return
+	}
+	for name, values := range r.header {
+		if name, ok := strings.CutPrefix(name, http.TrailerPrefix); ok {
+			add(name, values)
+		}
+	}
+}
+
+func (h *headerState) addTrailer(name, value string) {
+	if message.MayTrail(name) {
+		h.trailers = append(h.trailers, message.Pair{Name: name, Value: value})
+	}
+}
+
+// bodyHeaders describe a body, or how long it may be kept, and go when it does.
+var bodyHeaders = []string{
+	"Accept-Ranges", "Cache-Control", "Content-Disposition", "Content-Encoding", "Content-Language", "Content-Length",
+	"Content-Location", "Content-Range", "Content-Type", "Etag", "Expires", "Last-Modified", "Trailer", "Transfer-Encoding",
+}
+
+// restart drops the body of a reply that is not committed, and its headers.
+func (r *replyState) restart() {
+	r.fix()
+	for _, name := range bodyHeaders {
+		r.del(name)
+	}
+	*r = replyState{
+		headerState: headerState{head: message.Reply{Status: http.StatusInternalServerError, Fields: r.head.Fields}, header: r.header},
+		buf:         r.buf[:0],
+		failed:      r.failed,
+	}
+	if r.header != nil {
+		clear(r.header)
+		r.fillMap()
+	}
+}

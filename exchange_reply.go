@@ -1,0 +1,244 @@
+package brisk
+
+import (
+	"bufio"
+	"errors"
+	"io"
+	"net"
+	"net/http"
+
+	"github.com/briskhttp/brisk/internal/message"
+)
+
+const (
+	// bufferSize is how much of a body is held back. A reply that fits gets a
+	// Content-Length, and can be replaced by an error until the handler returns.
+	bufferSize = 16 << 10
+	// sniffSize is how much http.DetectContentType looks at.
+	sniffSize = 512
+)
+
+// replyState is the reply so far. It passes through these stages:
+//
+//   - begun, at the first write: the status and the length are settled.
+//   - committed, when the buffer overflows, is flushed, or the handler returns:
+//     the head goes to the stream.
+//
+// The methods in this file need x.mu, and no write in progress.
+type replyState struct {
+	headerState
+	buf     []byte
+	written int64
+	err     error // fails every later write
+
+	begun, committed bool
+	failed           bool // Fail has been called
+	hijacked         bool
+}
+
+func (r *replyState) reset() {
+	clear(r.head.Fields)
+	fields, buf := r.head.Fields[:0], r.buf[:0]
+	if cap(fields) > maxKeptFields {
+		fields = nil
+	}
+	*r = replyState{}
+	r.head.Fields, r.buf = fields, buf
+}
+
+func (x *exchange) begin() {
+	r := &x.out
+	if r.begun {
+		return
+	}
+	r.begun, r.head.Length = true, -1
+	if r.head.Status == 0 {
+		r.head.Status = http.StatusOK
+	}
+	if declared := r.get("Content-Length"); declared != "" {
+		if n, ok := message.ParseLength(declared); ok {
+			r.head.Length = n
+		} else {
+			logTo(x.errorLog, "dropped the invalid Content-Length %q of a reply", declared)
+		}
+	}
+}
+
+// admit returns the error for writing n more bytes of body, if there is one.
+func (x *exchange) admit(n int64) error {
+	r := &x.out
+	if r.hijacked {
+		return http.ErrHijacked
+	}
+	x.begin()
+	switch {
+	case r.err != nil || n == 0:
+		return r.err
+	case !message.BodyAllowed(r.head.Status):
+		return http.ErrBodyNotAllowed
+	case r.head.Length >= 0 && n > r.head.Length-r.written:
+		if r.written < r.head.Length {
+			r.err = http.ErrContentLength // or a later write would leave a hole
+		}
+		return http.ErrContentLength
+	}
+	return nil
+}
+
+func (x *exchange) write(p []byte) (int, error) {
+	r := &x.out
+	if err := x.admit(int64(len(p))); err != nil {
+		return 0, err
+	}
+	r.written += int64(len(p))
+	if len(r.buf)+len(p) <= bufferSize {
+		r.buf = append(r.buf, p...)
+	} else if err := x.send(p); err != nil {
+		return 0, err
+	}
+	return len(p), nil
+}
+
+func (x *exchange) flush() error {
+	if err := x.admit(0); err != nil {
+		return err
+	}
+	return x.send(nil)
+}
+
+// send hands the head, the buffer and p to the stream.
+func (x *exchange) send(p []byte) (err error) {
+	head, stream, buf := x.commit(p, false), x.stream, x.out.buf
+	x.unlocked(&x.writing, func() { err = stream.Send(head, buf, p) })
+	return x.sent(err)
+}
+
+// sendFile is send with the rest of the declared length taken from src.
+func (x *exchange) sendFile(stream message.FileSender, src *io.LimitedReader) (n int64, err error) {
+	head, buf := x.commit(nil, false), x.out.buf
+	x.unlocked(&x.writing, func() { n, err = stream.SendFile(head, buf, src) })
+	x.out.written += n
+	return n, x.sent(err)
+}
+
+func (x *exchange) sent(err error) error {
+	x.out.buf = x.out.buf[:0]
+	// Another server's writer may be unable to flush, and none the worse for it.
+	if err != nil && !errors.Is(err, http.ErrNotSupported) {
+		x.out.err = err
+		x.clientLeft()
+	}
+	return err
+}
+
+// commit completes the head and returns it, or nil if that has been done. The
+// body starts with the buffer and then p; if last, the buffer is all of it.
+func (x *exchange) commit(p []byte, last bool) *message.Reply {
+	r := &x.out
+	if r.committed {
+		return nil
+	}
+	r.committed = true
+	r.fix()
+	head, has := &r.head, r.survey()
+	if has.coding && head.Length >= 0 {
+		logTo(x.errorLog, "dropped the Content-Length of a reply that also has a Transfer-Encoding")
+		head.Length = -1
+	}
+	if !has.date && x.conn != nil {
+		head.Date = x.conn.server.date.now()
+	}
+	if has.contentType || head.Status == http.StatusNotModified {
+		head.ContentType = ""
+	}
+	if !message.BodyAllowed(head.Status) {
+		head.Length, r.buf = -1, r.buf[:0]
+		return head
+	}
+	if head.ContentType == "" && !has.contentType && !has.encoded && !has.hopCoding && len(r.buf)+len(p) > 0 {
+		start := r.buf
+		if len(start) < sniffSize && len(p) > 0 {
+			start = append(start, p[:min(len(p), sniffSize)]...)
+		}
+		head.ContentType = http.DetectContentType(start)
+	}
+	switch {
+	case len(r.trailers) > 0 && r.whole && !x.isHead():
+		head.Length = -1 // HTTP/1 can send trailers only after chunks
+	case !last || head.Length >= 0 || has.length || has.hopCoding || has.trailers || len(r.trailers) > 0:
+	case len(r.buf) > 0 || !x.isHead():
+		// A HEAD handler that wrote nothing may have known not to bother.
+		head.Length = int64(len(r.buf))
+	}
+	return head
+}
+
+func (x *exchange) isHead() bool {
+	if x.head == nil {
+		return x.in.request.Method == http.MethodHead
+	}
+	return x.head.Is(http.MethodHead)
+}
+
+// endReply sends what is left once the handler is over, and reports whether the
+// reply is whole. Every Ctx is stale by then, so it needs no lock.
+func (x *exchange) endReply(returned bool) (whole bool) {
+	r := &x.out
+	if r.hijacked {
+		return true
+	}
+	if !returned || r.err != nil && r.err != http.ErrContentLength {
+		x.stream.Abort()
+		return false
+	}
+	x.begin()
+	r.gatherTrailers()
+	head := x.commit(nil, true)
+	if r.written < r.head.Length && !x.isHead() {
+		x.stream.Send(head, r.buf, nil)
+		x.stream.Abort()
+		return false
+	}
+	x.stream.Finish(head, r.buf, r.trailers)
+	return true
+}
+
+// inform sends an interim reply with the headers set so far.
+func (x *exchange) inform(status int) {
+	fields, stream := x.out.interimFields(), x.stream
+	x.unlocked(&x.writing, func() { stream.Inform(status, fields) })
+}
+
+func (x *exchange) hijack() (nc net.Conn, rw *bufio.ReadWriter, err error) {
+	if x.out.hijacked {
+		return nil, nil, http.ErrHijacked
+	}
+	if x.head != nil && x.head.Major == 2 && !x.head.Is("PRI") {
+		return nil, nil, http.ErrNotSupported
+	}
+	if x.out.begun {
+		x.out.head.Duplex = true // what follows the head is the new owner's
+		if err := x.flush(); err != nil {
+			return nil, nil, err
+		}
+	}
+	x.out.hijacked = true
+	if x.reading {
+		x.stream.SetReadDeadline(longAgo)
+	}
+	stream := x.stream
+	x.unlocked(&x.writing, func() {
+		x.mu.Lock()
+		for x.reading {
+			x.ioDone.Wait()
+		}
+		x.mu.Unlock()
+		nc, rw, err = stream.Hijack()
+	})
+	x.out.hijacked = err == nil
+	if err == nil && x.conn != nil {
+		c := x.conn
+		x.unlocked(&x.writing, func() { c.report(http.StateHijacked) })
+	}
+	return nc, rw, err
+}

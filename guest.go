@@ -1,0 +1,148 @@
+package brisk
+
+import (
+	"bufio"
+	"io"
+	"net"
+	"net/http"
+	"strconv"
+	"sync"
+	"time"
+
+	"github.com/briskhttp/brisk/internal/message"
+)
+
+// A guestStream is the message.Stream of a native handler that was called as an
+// http.Handler: it passes everything to the host's writer and request.
+type guestStream struct {
+	w       http.ResponseWriter
+	control http.ResponseController
+	request *http.Request
+	body    io.Reader
+	muted   *presence // the exchange's
+	duplex  bool
+	reading sync.Mutex
+}
+
+// A guest is not pooled: under http.TimeoutHandler it outlives the request.
+type guest struct {
+	exchange exchange
+	stream   guestStream
+}
+
+func newGuestExchange(w http.ResponseWriter, r *http.Request) *exchange {
+	g := &guest{stream: guestStream{w: w, control: *http.NewResponseController(w), request: r, body: r.Body}}
+	if r.Body == nil {
+		g.stream.body = http.NoBody
+	}
+	x := &g.exchange
+	g.stream.muted = &x.out.muted
+	if host, ok := r.Context().Value(http.ServerContextKey).(*http.Server); ok {
+		x.init(host.ErrorLog)
+	} else {
+		x.init(nil)
+	}
+	x.stream, x.in.request = &g.stream, r
+	x.out.take(w.Header())
+	return x
+}
+
+func (g *guestStream) Read(p []byte) (int, error) {
+	g.reading.Lock()
+	defer g.reading.Unlock()
+	return g.body.Read(p)
+}
+
+func (g *guestStream) Arrived() bool        { return g.body == http.NoBody }
+func (g *guestStream) Trailer() http.Header { return g.request.Trailer }
+
+// setHeader makes the host's headers equal to fields.
+func (g *guestStream) setHeader(fields []message.Pair) http.Header {
+	header := g.w.Header()
+	for name, values := range header {
+		if len(values) > 0 {
+			delete(header, name)
+		}
+	}
+	for _, f := range fields {
+		header.Add(f.Name, string(message.AppendValue(nil, f.Value)))
+	}
+	return header
+}
+
+func (g *guestStream) Inform(status int, fields []message.Pair) error {
+	g.setHeader(fields)
+	g.w.WriteHeader(status)
+	return nil
+}
+
+func (g *guestStream) writeHead(head *message.Reply, trailers []message.Pair) {
+	header := g.setHeader(head.Fields)
+	if head.ContentType != "" {
+		header.Set("Content-Type", string(message.AppendValue(nil, head.ContentType)))
+	} else if header["Content-Type"] == nil {
+		header["Content-Type"] = nil // any sniffing has been done
+	}
+	if g.muted.date || g.muted.length {
+		g.muted.mute(header)
+	}
+	if head.Length >= 0 {
+		header.Set("Content-Length", strconv.FormatInt(head.Length, 10))
+	}
+	g.addTrailers(trailers)
+	g.duplex = head.Duplex && g.control.EnableFullDuplex() == nil
+	g.w.WriteHeader(head.Status)
+}
+
+func (g *guestStream) addTrailers(trailers []message.Pair) {
+	for _, f := range trailers {
+		name := http.TrailerPrefix + http.CanonicalHeaderKey(f.Name)
+		g.w.Header()[name] = append(g.w.Header()[name], f.Value)
+	}
+}
+
+func (g *guestStream) write(p []byte) (err error) {
+	if len(p) > 0 {
+		_, err = g.w.Write(p)
+	}
+	return err
+}
+
+func (g *guestStream) Send(head *message.Reply, first, second []byte) error {
+	if head != nil {
+		g.writeHead(head, nil)
+	}
+	if err := g.write(first); err != nil {
+		return err
+	}
+	if len(second) > 0 {
+		return g.write(second) // the buffer overflowed; nobody asked for a flush
+	}
+	return g.control.Flush()
+}
+
+func (g *guestStream) Finish(head *message.Reply, body []byte, trailers []message.Pair) {
+	if head != nil {
+		head.Duplex = false
+		g.writeHead(head, trailers)
+	} else {
+		g.addTrailers(trailers)
+	}
+	g.write(body)
+	// net/http panics if it is left to reach the end of a full-duplex body itself.
+	if g.duplex && g.request.ProtoMajor == 1 && g.body != http.NoBody && g.reading.TryLock() {
+		defer g.reading.Unlock()
+		g.control.Flush()
+		g.request.Body.Close()
+	}
+}
+
+// Abort leaves the breaking off to Handler.ServeHTTP.
+func (g *guestStream) Abort() {}
+
+// NotifyHangup is never called: the context is the host's.
+func (g *guestStream) NotifyHangup(func()) {}
+
+func (g *guestStream) Hijack() (net.Conn, *bufio.ReadWriter, error) { return g.control.Hijack() }
+func (g *guestStream) SetReadDeadline(t time.Time) error            { return g.control.SetReadDeadline(t) }
+func (g *guestStream) SetWriteDeadline(t time.Time) error           { return g.control.SetWriteDeadline(t) }

@@ -1,0 +1,36 @@
+package brisk_test
+
+import (
+	"os/exec"
+	"strings"
+	"testing"
+)
+
+const module = "github.com/briskhttp/brisk"
+
+// Imports point one way: from the public packages to brisk to internal/.
+func TestImportLayers(t *testing.T) {
+	out, err := exec.Command("go", "list", "-f", `{{.ImportPath}} {{join .Imports " "}}`, "./...").Output()
+	check(t, err)
+	codecs := map[string]bool{"/internal/message": true, "/internal/http1": true}
+	for line := range strings.Lines(string(out)) {
+		fields := strings.Fields(line)
+		pkg := strings.TrimPrefix(fields[0], module)
+		core := pkg == "" || strings.HasPrefix(pkg, "/internal/")
+		for _, imported := range fields[1:] {
+			first, _, _ := strings.Cut(imported, "/")
+			allowed := !strings.Contains(first, ".") || strings.HasPrefix(imported, module+"/internal/") ||
+				strings.HasPrefix(imported, "golang.org/x/sys/") || strings.HasPrefix(imported, "golang.org/x/net/")
+			switch {
+			case core && !allowed:
+				t.Errorf("brisk%s must not import %s", pkg, imported)
+			case imported == "unsafe" && !strings.HasPrefix(pkg, "/internal/"):
+				t.Errorf("brisk%s imports unsafe, which belongs in internal/", pkg)
+			case pkg == "/internal/engine" && (imported == "net/http" || strings.HasPrefix(imported, module)):
+				t.Errorf("the engine knows no HTTP, but imports %s", imported)
+			case codecs[pkg] && (imported == "os" || imported == "syscall" || strings.HasSuffix(imported, "/engine")):
+				t.Errorf("brisk%s does no I/O, but imports %s", pkg, imported)
+			}
+		}
+	}
+}

@@ -1,0 +1,335 @@
+package brisk_test
+
+import (
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"net"
+	"net/http"
+	"os"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/briskhttp/brisk"
+)
+
+// mirror answers with everything that a handler can see of its request.
+func mirror(w http.ResponseWriter, r *http.Request) {
+	declared := fmt.Sprintf("%q", r.Trailer)
+	body, err := io.ReadAll(r.Body)
+	_, local := r.Context().Value(http.LocalAddrContextKey).(net.Addr)
+	_, server := r.Context().Value(http.ServerContextKey).(*http.Server)
+	w.Header().Set("Content-Type", "text/plain")
+	text := fmt.Sprintf("%s %q %s %d.%d host=%q url=%#v\n%q\nlength=%d coding=%q close=%v nobody=%v body=%q failed=%v trailers=%s %q context=%v %v",
+		r.Method, r.RequestURI, r.Proto, r.ProtoMajor, r.ProtoMinor, r.Host, *r.URL, r.Header, r.ContentLength,
+		r.TransferEncoding, r.Close, r.Body == http.NoBody, body, err != nil, declared, r.Trailer, local, server)
+	w.Header().Set("Content-Length", fmt.Sprint(len(text)))
+	io.WriteString(w, text)
+}
+
+var goodRequests = map[string]string{
+	"plain":               get("/"),
+	"query":               get("/a/b?x=1&y=%20+z;w"),
+	"empty query":         get("/a?"),
+	"two question marks":  get("/a??"),
+	"escapes":             get("/files/a%2Fb+c%20d"),
+	"needless escape":     get("/%41"),
+	"unescaped":           get("/caf\xc3\xa9/(x)/[y]/!*'/\"|^"),
+	"fragment":            get("/a#b?c#d"),
+	"double slash":        get("//a//b/../c"),
+	"bad escape in query": get("/?a=%zz"),
+	"absolute form":       get("http://other.example:81/p?q=1"),
+	"absolute, no path":   get("https://other.example"),
+	"asterisk":            request("OPTIONS *", "", ""),
+	"asterisk with body":  request("OPTIONS *", "Content-Length: 2\r\n", "hi"),
+	"odd method":          request("M-SEARCH /", "", ""),
+	"lower-case method":   request("get /", "", ""),
+	"head":                request("HEAD /", "", ""),
+	"letter case":         "GET / HTTP/1.1\r\nhOST: x\r\nx-lower: 1\r\nX-UPPER-CASE: 2\r\nx_under.dot-9z: 3\r\n\r\n",
+	"spaces round values": request("GET /", "A:1\r\nB: \t 2 3\t \r\nC:\r\nD:   \r\n", ""),
+	"repeated fields":     request("GET /", "A: 1\r\nB: x\r\na: 2\r\nA: 3, 4\r\nB: y\r\n", ""),
+	"high bytes":          request("GET /", "A: caf\xe9 \xff\r\n", ""),
+	"bare line feeds":     "GET / HTTP/1.1\nHost: x\nA: 1\n\n",
+	"empty host":          "GET / HTTP/1.1\r\nHost:\r\n\r\n",
+	"IPv6 host":           "GET / HTTP/1.1\r\nHost: [::1]:80\r\n\r\n",
+	"pragma":              request("GET /", "Pragma: no-cache\r\n", ""),
+	"pragma and control":  request("GET /", "Pragma: no-cache\r\nCache-Control: max-age=1\r\n", ""),
+	"close":               request("GET /", "Connection: close\r\n", ""),
+	"HTTP/1.0":            "GET / HTTP/1.0\r\n\r\n",
+	"HTTP/1.0 keep-alive": "GET / HTTP/1.0\r\nConnection: Keep-Alive\r\n\r\n",
+	"HTTP/1.0 post":       "POST / HTTP/1.0\r\nConnection: keep-alive\r\nContent-Length: 2\r\n\r\nhi",
+	"HTTP/1.2":            "GET / HTTP/1.2\r\nHost: x\r\n\r\n",
+	"post":                post("/", "hello"),
+	"empty post":          post("/", ""),
+	"post, no length":     request("POST /", "", ""),
+	"post, then CRLF":     post("/", "hello") + "\r\n",
+	"get with body":       request("GET /", "Content-Length: 3\r\n", "abc"),
+	"leading zeros":       request("POST /", "Content-Length: 003\r\n", "abc"),
+	"equal lengths":       request("POST /", "Content-Length: 3\r\ncontent-length: 3\r\n", "abc"),
+	"chunked":             chunked("/", "3\r\nabc\r\nA\r\n0123456789\r\n0\r\n\r\n"),
+	"chunked, any case":   request("POST /", "transfer-encoding: CHUNKED\r\n", "1\r\na\r\n0\r\n\r\n"),
+	"empty chunked":       chunked("/", "0\r\n\r\n"),
+	"chunk extensions":    chunked("/", "3;a=b;c=\"d e\"\r\nabc\r\n002 \r\nde\r\n0;z\r\n\r\n"),
+	"trailers":            request("POST /", "Transfer-Encoding: chunked\r\nTrailer: a, B\r\n", "1\r\nx\r\n0\r\nA: 1\r\na: 2\r\nC: 3\r\n\r\n"),
+	"surprise trailers":   chunked("/", "1\r\nx\r\n0\r\nsum: 1\r\n\r\n"),
+	"trailer, no chunks":  request("POST /", "Trailer: A\r\nContent-Length: 1\r\n", "x"),
+	"expect":              request("POST /", "Expect: 100-Continue\r\nContent-Length: 2\r\n", "hi"),
+	"expect, no body":     request("POST /", "Expect: 100-continue\r\nContent-Length: 0\r\n", ""),
+	"expect, HTTP/1.0":    "POST / HTTP/1.0\r\nExpect: 100-continue\r\nContent-Length: 2\r\n\r\nhi",
+	"pipelined":           get("/1") + post("/2", "two") + chunked("/3", "1\r\n3\r\n0\r\n\r\n") + get("/4"),
+	"request as a body":   post("/", get("/smuggled")),
+}
+
+var longRequests = map[string]string{
+	"20 KB cookie":     request("GET /", "Cookie: a="+strings.Repeat("c", 20<<10)+"\r\n", ""),
+	"long target":      get("/" + strings.Repeat("p", 100<<10)),
+	"1000 headers":     request("GET /", strings.Repeat("A: 1\r\nB-c: 2\r\n", 500), ""),
+	"long body":        post("/", strings.Repeat("0123456789", 100_000)),
+	"long head & body": request("POST /", "A: "+strings.Repeat("a", 4000)+"\r\nTransfer-Encoding: chunked\r\n", strings.Repeat("5\r\nhello\r\n", 9000)+"0\r\n\r\n"),
+	"500 pipelined":    strings.Repeat(get("/again")+post("/", "body"), 250),
+}
+
+func TestRequestsLookAsUnderNetHTTP(t *testing.T) {
+	oracle := oracleKind.serve(t, http.HandlerFunc(mirror))
+	on(t, everyKind, func(t *testing.T, k kind) {
+		site := k.serve(t, http.HandlerFunc(mirror))
+		for _, table := range []map[string]string{goodRequests, longRequests} {
+			for name, raw := range table {
+				want := oracle.transcript(raw)
+				if !strings.Contains(want, " 200 ") {
+					t.Errorf("%s: net/http refuses this:\n%s", name, want)
+				}
+				if got := site.transcript(raw); got != want {
+					t.Errorf("%s:\n%.3000s\nnet/http:\n%.3000s", name, got, want)
+				}
+			}
+		}
+	})
+}
+
+func TestAnyCutGivesTheSameReply(t *testing.T) {
+	on(t, []kind{defaultKind, portableKind}, func(t *testing.T, k kind) {
+		t.Parallel()
+		site := k.serve(t, http.HandlerFunc(mirror))
+		for name, raw := range goodRequests {
+			want := site.transcript(raw)
+			for cut := 1; cut < len(raw); cut++ {
+				if got := site.transcript(raw[:cut], raw[cut:]); got != want {
+					t.Fatalf("%s, cut at %d:\n%s\nuncut:\n%s", name, cut, got, want)
+				}
+			}
+		}
+	})
+}
+
+var long = strings.Repeat("<p>a long reply</p>\n", 5000)
+
+// behaviours are handlers that use the writer in every way that it can be used.
+func behaviours(file string) map[string]http.HandlerFunc {
+	type W = http.ResponseWriter
+	type R = *http.Request
+	headers := func(status int, body string, pairs ...string) http.HandlerFunc {
+		return func(w W, r R) {
+			for i := 0; i < len(pairs); i += 2 {
+				w.Header().Add(pairs[i], pairs[i+1])
+			}
+			w.WriteHeader(status)
+			io.WriteString(w, body)
+		}
+	}
+	flush := func(w W) { w.(http.Flusher).Flush() }
+	return map[string]http.HandlerFunc{
+		"nothing":          func(w W, r R) {},
+		"text":             func(w W, r R) { w.Write([]byte("hello")) },
+		"empty write":      func(w W, r R) { w.Write(nil) },
+		"html":             headers(200, "<html>hi"),
+		"png":              headers(200, "\x89PNG\r\n\x1a\n"),
+		"sniff in pieces":  func(w W, r R) { io.WriteString(w, "<ht"); io.WriteString(w, "ml>"+long) },
+		"long":             headers(200, long),
+		"long with length": headers(200, long, "Content-Length", fmt.Sprint(len(long))),
+		"many writes": func(w W, r R) {
+			for i := range 20_000 {
+				fmt.Fprintln(w, i)
+			}
+		},
+		"own type":         headers(200, "<html>", "Content-Type", "text/x-own"),
+		"empty type":       headers(200, "<html>", "Content-Type", ""),
+		"encoded":          headers(200, "<html>", "Content-Encoding", "br"),
+		"own date":         headers(200, "x", "Date", "yesterday"),
+		"repeated headers": headers(200, "x", "Set-Cookie", "b=1", "A", "1", "Set-Cookie", "a=2"),
+		"line breaks":      headers(200, "x", "A", " 1\r\nB: 2\nC: 3\r", "D\r\nE", "4", "F G", "5", "", "6"),
+		"redirect":         func(w W, r R) { http.Redirect(w, r, "/a\r\nSet-Cookie: x=1", 302) },
+		"muted": func(w W, r R) {
+			w.Header()["Date"], w.Header()["Content-Type"], w.Header()["Content-Length"] = nil, nil, nil
+			io.WriteString(w, "x")
+		},
+		"404":               http.NotFound,
+		"unknown status":    headers(799, "x"),
+		"204":               headers(204, "x", "Content-Length", "1", "Content-Type", "a/b"),
+		"304":               headers(304, "x", "Content-Length", "1", "Content-Type", "a/b", "Etag", `"1"`),
+		"status twice":      func(w W, r R) { w.WriteHeader(201); w.WriteHeader(500) },
+		"status too late":   func(w W, r R) { io.WriteString(w, "x"); w.WriteHeader(500) },
+		"header too late":   func(w W, r R) { h := w.Header(); h.Set("A", "1"); w.WriteHeader(200); h["A"][0] = "2"; h.Set("B", "3") },
+		"first header late": func(w W, r R) { io.WriteString(w, "x"); w.Header().Set("A", "1") },
+		"invalid status":    func(w W, r R) { w.WriteHeader(42) },
+		"length, no body":   headers(200, "", "Content-Length", "100"),
+		"body too short":    headers(200, "abc", "Content-Length", "100"),
+		"body too long":     headers(200, "abc", "Content-Length", "2"),
+		"close":             headers(200, "x", "Connection", "close"),
+		"keep-alive":        headers(200, "x", "Connection", "keep-alive"),
+		"asks for chunks":   headers(200, "x", "Transfer-Encoding", "chunked"),
+		"identity":          headers(200, "x", "Transfer-Encoding", "identity"),
+		"flush first":       func(w W, r R) { flush(w); io.WriteString(w, "<html>") },
+		"flush between":     func(w W, r R) { io.WriteString(w, "<html>"); flush(w); flush(w); io.WriteString(w, "b") },
+		"flush with length": func(w W, r R) { headers(200, "a", "Content-Length", "2")(w, r); flush(w); io.WriteString(w, "b") },
+		"trailers": func(w W, r R) {
+			headers(200, "x", "Trailer", "a, B", "Trailer", "Never")(w, r)
+			w.Header().Set("A", "1\r\nX: y")
+			w.Header()["B"] = []string{"2", "3"}
+			w.Header().Set("Unannounced", "4")
+		},
+		"prefixed trailer":  func(w W, r R) { io.WriteString(w, "x"); flush(w); w.Header().Set(http.TrailerPrefix+"A", "1") },
+		"early trailer":     headers(200, "x", http.TrailerPrefix+"A", "1"),
+		"panic":             func(w W, r R) { io.WriteString(w, "x"); panic("oops") },
+		"panic after flush": func(w W, r R) { io.WriteString(w, "x"); flush(w); panic(http.ErrAbortHandler) },
+		"goexit":            func(w W, r R) { runtime.Goexit() },
+		"write errors": func(w W, r R) {
+			w.Header().Set("Trailer", "E")
+			w.WriteHeader(204)
+			_, err := w.Write([]byte("x"))
+			must(err == http.ErrBodyNotAllowed)
+		},
+		"read after close": func(w W, r R) { r.Body.Close(); _, err := r.Body.Read(make([]byte, 1)); fmt.Fprint(w, err) },
+		"read a little":    func(w W, r R) { n, _ := r.Body.Read(make([]byte, 1)); fmt.Fprint(w, n) },
+		"read after flush": func(w W, r R) { flush(w); _, err := io.ReadAll(r.Body); fmt.Fprint(w, err) },
+		"full duplex":      func(w W, r R) { http.NewResponseController(w).EnableFullDuplex(); flush(w); io.Copy(w, r.Body) },
+		"form": func(w W, r R) {
+			r.Header.Set("Content-Type", "application/x-www-form-urlencoded")
+			fmt.Fprint(w, r.FormValue("a"))
+		},
+		"changes its request":   func(w W, r R) { r.Header.Set("Connection", "close"); r.Close = true; io.WriteString(w, "x") },
+		"serve file":            func(w W, r R) { http.ServeFile(w, r, file) },
+		"serve range":           func(w W, r R) { r.Header.Set("Range", "bytes=10-70009"); http.ServeFile(w, r, file) },
+		"copy file":             func(w W, r R) { copyFile(w, file) },
+		"copy file with length": func(w W, r R) { w.Header().Set("Content-Length", fmt.Sprint(len(long))); copyFile(w, file) },
+		"copy short file":       func(w W, r R) { w.Header().Set("Content-Length", fmt.Sprint(len(long)+1)); copyFile(w, file) },
+		"timeout handler":       http.TimeoutHandler(headers(201, "x", "A", "1"), time.Minute, "").ServeHTTP,
+		"hijack": func(w W, r R) {
+			c, rw, err := http.NewResponseController(w).Hijack()
+			must(err == nil)
+			defer c.Close()
+			_, werr := w.Write([]byte("x"))
+			_, _, again := http.NewResponseController(w).Hijack()
+			line, _ := rw.ReadString('\n')
+			fmt.Fprintf(rw, "HTTP/1.1 200 OK\r\nA: %v, %v\r\nB: %q\r\nContent-Length: 0\r\n\r\n", werr, again, line)
+			rw.Flush()
+		},
+	}
+}
+
+func must(ok bool) {
+	if !ok {
+		panic("the handler saw something unexpected")
+	}
+}
+
+func copyFile(w io.Writer, name string) {
+	f, err := os.Open(name)
+	must(err == nil)
+	defer f.Close()
+	io.Copy(w, f)
+}
+
+func longFile(t *testing.T) string {
+	file := filepath.Join(t.TempDir(), "long")
+	check(t, os.WriteFile(file, []byte(long), 0o600))
+	return file
+}
+
+// withLast serves lastRequest itself, and everything else with h.
+func withLast(h http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path != "/last" {
+			h.ServeHTTP(w, r)
+		}
+	})
+}
+
+func TestRepliesLookAsUnderNetHTTP(t *testing.T) {
+	requests := map[string]string{
+		"GET":        get("/"),
+		"HEAD":       request("HEAD /", "", ""),
+		"POST":       post("/", "a=1&b=2"),
+		"chunked":    chunked("/", "3\r\na=1\r\n0\r\n\r\n"),
+		"close":      request("GET /", "Connection: close\r\n", ""),
+		"1.0":        "GET / HTTP/1.0\r\n\r\n",
+		"keep-alive": "GET / HTTP/1.0\r\nConnection: keep-alive\r\n\r\n",
+	}
+	// On these, Brisk differs on purpose; TestBrokenStreamIsNotTakenForWhole says how.
+	deliberate := map[string]bool{
+		"panic after flush/1.0": true, "panic after flush/keep-alive": true,
+	}
+	for name, h := range behaviours(longFile(t)) {
+		t.Run(name, func(t *testing.T) {
+			oracle := oracleKind.serve(t, withLast(h))
+			var sites []*site
+			for _, k := range everyKind {
+				sites = append(sites, k.serve(t, withLast(h)))
+			}
+			for method, raw := range requests {
+				if deliberate[name+"/"+method] {
+					continue
+				}
+				want := oracle.transcript(raw)
+				for _, site := range sites {
+					if got := site.transcript(raw); got != want {
+						t.Errorf("%s on %s:\n%s\nnet/http:\n%s", method, site.kind.name, got, want)
+						break
+					}
+				}
+			}
+		})
+	}
+}
+
+// A random handler makes a random series of calls on its writer.
+func TestRandomHandlersBehaveAsUnderNetHTTP(t *testing.T) {
+	h := withLast(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		var seed uint64
+		fmt.Sscan(r.URL.RawQuery, &seed)
+		rng := rand.New(rand.NewPCG(seed, 0))
+		for range rng.IntN(8) {
+			switch rng.IntN(8) {
+			case 0:
+				w.Header().Add([]string{"A", "B", "Content-Type", "Content-Encoding"}[rng.IntN(4)], fmt.Sprint(rng.IntN(10)))
+			case 1:
+				w.Header().Del("A")
+			case 2:
+				w.WriteHeader([]int{200, 201, 204, 304, 404, 103}[rng.IntN(6)])
+			case 3:
+				w.(http.Flusher).Flush()
+			case 4:
+				io.WriteString(w, long[:20_000+rng.IntN(50_000)])
+			case 5:
+				io.CopyN(io.Discard, r.Body, rng.Int64N(4))
+			default:
+				w.Write([]byte(long[:rng.IntN(200)]))
+			}
+		}
+	}))
+	oracle := oracleKind.serve(t, h)
+	on(t, engines, func(t *testing.T, k kind) {
+		// Behind FromHTTP, the bridge is built on demand.
+		for _, site := range []*site{k.serve(t, h), k.serve(t, brisk.FromHTTP(h))} {
+			for seed := range 150 {
+				raw := post(fmt.Sprint("/?", seed), "body") + get(fmt.Sprint("/?", seed+1000))
+				if got, want := site.transcript(raw), oracle.transcript(raw); got != want {
+					t.Fatalf("seed %d:\n%s\nnet/http:\n%s", seed, got, want)
+				}
+			}
+		}
+	})
+}

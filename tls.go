@@ -1,0 +1,123 @@
+package brisk
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"io"
+	"net"
+	"net/http"
+	"slices"
+	"time"
+
+	"github.com/briskhttp/brisk/internal/message"
+)
+
+// ListenAndServeTLS listens on s.Addr and calls ServeTLS. It always returns an
+// error: [http.ErrServerClosed] after Shutdown or Close.
+func (s *Server) ListenAndServeTLS(certFile, keyFile string) error {
+	l, err := s.listen(":https")
+	if err != nil {
+		return err
+	}
+	return s.ServeTLS(l, certFile, keyFile)
+}
+
+// ServeTLS is Serve for HTTPS. The two PEM files hold a certificate chain and
+// its key. Their names may be empty if s.TLSConfig can supply a certificate.
+func (s *Server) ServeTLS(l net.Listener, certFile, keyFile string) error {
+	config := s.tlsConfig()
+	if !hasCertificate(config) || certFile != "" || keyFile != "" {
+		cert, err := tls.LoadX509KeyPair(certFile, keyFile)
+		if err != nil {
+			l.Close()
+			return err
+		}
+		config.Certificates = []tls.Certificate{cert}
+	}
+	return s.serve(l, config)
+}
+
+func hasCertificate(c *tls.Config) bool {
+	return c != nil && (len(c.Certificates) > 0 || c.GetCertificate != nil || c.GetConfigForClient != nil)
+}
+
+// tlsConfig returns a copy of s.TLSConfig that offers the server's protocols.
+func (s *Server) tlsConfig() *tls.Config {
+	config := s.TLSConfig.Clone()
+	if config == nil {
+		config = new(tls.Config)
+	}
+	config.NextProtos = slices.DeleteFunc(slices.Clone(config.NextProtos), func(proto string) bool {
+		return proto == "h2" && s.TLSNextProto[proto] == nil
+	})
+	if !slices.Contains(config.NextProtos, "http/1.1") {
+		config.NextProtos = append(config.NextProtos, "http/1.1")
+	}
+	return config
+}
+
+// handshake makes the TLS handshake and reports whether HTTP follows.
+func (c *conn) handshake(secure *tls.Conn) bool {
+	s := c.server
+	limit := s.readHeaderTimeout()
+	for _, d := range []time.Duration{s.ReadTimeout, s.WriteTimeout} {
+		if d > 0 && (limit == 0 || d < limit) {
+			limit = d
+		}
+	}
+	if limit > 0 {
+		c.sock.SetDeadline(c.opened.Add(limit))
+	}
+	// A client that stalls here must not hold up Shutdown.
+	defer context.AfterFunc(s.signals.get().stopped, func() { c.sock.SetDeadline(time.Now().Add(stopGrace)) })()
+	if err := secure.HandshakeContext(c.context()); err != nil {
+		c.refuseHandshake(err)
+		return false
+	}
+	c.sock.SetDeadline(time.Time{})
+	state := secure.ConnectionState()
+	c.tls = &state
+
+	if proto := state.NegotiatedProtocol; proto != "" && proto != "http/1.1" && proto != "http/1.0" {
+		if takeOver := s.TLSNextProto[proto]; takeOver != nil {
+			takeOver(s.std, secure, nextProtoHandler{c})
+		}
+		return false
+	}
+	return true
+}
+
+const plainOnTLS = "400 Bad Request: plain HTTP was sent to an HTTPS port; use https://\n"
+
+func (c *conn) refuseHandshake(err error) {
+	// A TLS record does not start with a letter; every method does.
+	record, ok := errors.AsType[tls.RecordHeaderError](err)
+	if ok && record.Conn != nil && record.RecordHeader[0] >= 'A' && message.IsToken(record.RecordHeader[:3]) {
+		io.WriteString(record.Conn, "HTTP/1.0 400 Bad Request\r\nContent-Type: text/plain; charset=utf-8\r\n\r\n"+plainOnTLS)
+		err = errors.New("the client sent plain HTTP")
+	}
+	// Health checks connect and leave without a word.
+	if err != io.EOF {
+		logTo(c.server.ErrorLog, "TLS handshake with %s failed: %v", c.remoteAddr(), err)
+	}
+}
+
+// A nextProtoHandler is the handler that a TLSNextProto function is given.
+type nextProtoHandler struct{ *conn }
+
+// BaseContext is how golang.org/x/net/http2 finds the connection's context.
+func (h nextProtoHandler) BaseContext() context.Context { return h.context() }
+
+func (h nextProtoHandler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if r.TLS == nil {
+		r.TLS = h.tls
+	}
+	if r.Body == nil {
+		r.Body = http.NoBody
+	}
+	if r.RemoteAddr == "" {
+		r.RemoteAddr = h.remoteAddr()
+	}
+	h.server.handler().ServeHTTP(w, r)
+}
