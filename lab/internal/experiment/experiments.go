@@ -1,0 +1,117 @@
+// Package experiment defines the lab's experiments, runs them, and checks what
+// they measure.
+package experiment
+
+import (
+	"net/http"
+	"slices"
+	"time"
+
+	"github.com/briskhttp/brisk/lab/internal/load"
+	"github.com/briskhttp/brisk/lab/internal/results"
+)
+
+// An Experiment is a question and the measurements that answer it.
+type Experiment struct {
+	Name, About string
+	cases       []workload
+	benchmark   string // the testing.B benchmark to run, if there are no cases
+	findings    func(*results.Experiment) []results.Finding
+}
+
+// A workload is the definition of a results.Case.
+type workload struct {
+	name, work  string
+	servers     []string // the first is the baseline
+	targets     []load.Target
+	connections int
+	pipeline    int
+	rate        float64
+	catalog     bool          // the servers need the catalogue
+	allCores    bool          // the servers may use every core, and share them with the load
+	idle        bool          // measure the memory of idle connections
+	slice       time.Duration // if the usual one is too short
+}
+
+func get(path string) []load.Target { return []load.Target{{Method: http.MethodGet, Path: path}} }
+
+func mix(list string) []load.Target {
+	return []load.Target{{Method: http.MethodGet, Path: "/read", Weight: 60}, {Method: http.MethodGet, Path: list, Weight: 40}}
+}
+
+// fromBrowser is /ping with Host and eleven more headers, as Chromium sends them.
+var fromBrowser = []load.Target{{Method: http.MethodGet, Path: "/ping", Header: http.Header{
+	"Connection":                {"keep-alive"},
+	"sec-ch-ua":                 {`"Chromium";v="140", "Not=A?Brand";v="24"`},
+	"sec-ch-ua-mobile":          {"?0"},
+	"Upgrade-Insecure-Requests": {"1"},
+	"User-Agent":                {"Mozilla/5.0 (X11; Linux x86_64) AppleWebKit/537.36 (KHTML, like Gecko) Chrome/140.0.0.0 Safari/537.36"},
+	"Accept":                    {"text/html,application/xhtml+xml,application/xml;q=0.9,image/avif,image/webp,*/*;q=0.8"},
+	"Sec-Fetch-Site":            {"none"},
+	"Sec-Fetch-Mode":            {"navigate"},
+	"Accept-Encoding":           {"gzip, deflate, br, zstd"},
+	"Accept-Language":           {"en-GB,en;q=0.9"},
+	"Cookie":                    {"session=0123456789abcdef0123456789abcdef"},
+}}}
+
+var (
+	coreServers     = []string{"fasthttp", "floor", "brisk", "brisk-mux", "brisk-gin", "fiber", "nethttp", "gin"}
+	pingServers     = []string{"fasthttp", "floor", "brisk", "brisk-mux", "brisk-gin", "fiber", "nethttp", "gin", "echo", "fastify", "express"}
+	catalogServers  = []string{"fasthttp", "floor", "brisk", "brisk-mux", "nethttp", "fiber", "fiber-prefork"}
+	payloadServers  = []string{"fasthttp", "brisk", "fiber", "nethttp"}
+	preforkServers  = []string{"fasthttp", "fasthttp-prefork", "fiber", "fiber-prefork", "brisk"}
+	ablationServers = []string{"brisk", "brisk-unpooled", "brisk-copying", "brisk-stdparser", "brisk-unreused", "brisk-portable"}
+)
+
+// All lists the experiments in the order in which they run.
+var All = []Experiment{
+	{
+		Name: "ping", About: "the smallest reply, across frameworks, and what a database call does to the gap", findings: pingFindings,
+		cases: []workload{
+			{name: "pong", work: "GET /ping", servers: pingServers, targets: get("/ping"), connections: 400},
+			{name: "database", work: "the handler waits 5 ms first", servers: without(pingServers, "floor"), targets: get("/sleep/5"), connections: 50},
+		},
+	},
+	{
+		Name: "catalog", About: "the four routes of the catalogue service", findings: catalogFindings,
+		cases: []workload{
+			{name: "simple", work: "16 bytes of JSON", servers: catalogServers, targets: get("/simple"), connections: 100, catalog: true},
+			{name: "read", work: "one product, 4 KB", servers: catalogServers, targets: get("/read"), connections: 100, catalog: true},
+			{name: "list", work: "20 to 30 products, 100 KB", servers: catalogServers, targets: get("/list"), connections: 100, catalog: true},
+			{name: "compute", work: "sort and summarise 100 products", servers: without(catalogServers, "floor"), targets: get("/compute"), connections: 100, catalog: true},
+		},
+	},
+	{
+		Name: "payload", About: "100,000 requests/s offered, with long and with shorter lists", findings: payloadFindings,
+		cases: []workload{
+			{name: "long", work: "60% one product, 40% lists of 50 to 100", servers: payloadServers, targets: mix("/list-long"), connections: 100, rate: 100_000, catalog: true},
+			{name: "short", work: "60% one product, 40% lists of 20 to 30", servers: payloadServers, targets: mix("/list"), connections: 100, rate: 100_000, catalog: true},
+		},
+	},
+	{
+		Name: "prefork", About: "one process against one for each core", findings: preforkFindings,
+		cases: []workload{
+			{name: "sleep", work: "the handler sleeps 100 ms", servers: preforkServers, targets: get("/sleep/100"), connections: 512, allCores: true, slice: 400 * time.Millisecond},
+			{name: "pong", work: "GET /ping", servers: preforkServers, targets: get("/ping"), connections: 512, allCores: true},
+		},
+	},
+	{Name: "inmemory", About: "each stack with no sockets: the server alone, and with its client", benchmark: "InMemory", findings: inMemoryFindings},
+	{Name: "goroutines", About: "what it costs to hand one addition to another goroutine", benchmark: "Goroutines", findings: goroutineFindings},
+	{
+		Name: "ablation", About: "Brisk with one technique taken out at a time", findings: ablationFindings,
+		cases: []workload{{name: "browser", work: "GET /ping with a browser's headers", servers: ablationServers, targets: fromBrowser, connections: 100}},
+	},
+	{
+		Name: "http1", About: "Brisk's headline figures: the cost of a request, and of an idle connection", findings: http1Findings,
+		cases: []workload{
+			{name: "small", work: "GET /ping", servers: coreServers, targets: get("/ping"), connections: 100},
+			{name: "browser", work: "GET /ping with a browser's headers", servers: coreServers, targets: fromBrowser, connections: 100},
+			{name: "pipelined", work: "GET /ping", servers: coreServers, targets: get("/ping"), connections: 100, pipeline: 16},
+			{name: "idle", work: "one request each, then silence", servers: []string{"fasthttp", "brisk", "brisk-gin", "nethttp"}, targets: get("/ping"), connections: 9000, idle: true},
+		},
+	},
+}
+
+func without(names []string, name string) []string {
+	return slices.DeleteFunc(slices.Clone(names), func(n string) bool { return n == name })
+}

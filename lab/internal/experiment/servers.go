@@ -1,0 +1,87 @@
+package experiment
+
+import (
+	"fmt"
+	"net/netip"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/kballard/go-shellquote"
+
+	"github.com/briskhttp/brisk/lab/internal/load"
+)
+
+// A Server is something that the lab can start and load.
+type Server struct {
+	Name, About string
+
+	program string   // the directory under servers/ of a Go server
+	args    []string // for that program
+	patches []patch  // applied to Brisk's source while it is built
+	script  string   // the file under servers/node of a Node server
+	canned  bool     // it gives one route's replies, whatever is asked
+
+	// A user's own server has these.
+	command []string
+	url     *url.URL
+}
+
+// Servers lists the lab's own servers.
+var Servers = []Server{
+	{Name: "brisk", About: "Brisk, native handler", program: "brisk"},
+	{Name: "brisk-mux", About: "Brisk under an unmodified ServeMux", program: "nethttp", args: []string{"-brisk"}},
+	{Name: "brisk-gin", About: "Brisk under an unmodified Gin app", program: "gin", args: []string{"-brisk"}},
+	{Name: "nethttp", About: "net/http with a ServeMux", program: "nethttp"},
+	{Name: "gin", About: "Gin on net/http", program: "gin"},
+	{Name: "echo", About: "Echo on net/http", program: "echo"},
+	{Name: "fasthttp", About: "fasthttp", program: "fasthttp"},
+	{Name: "fasthttp-prefork", About: "fasthttp, a process for each core", program: "fasthttp", args: []string{"-prefork"}},
+	{Name: "fiber", About: "Fiber", program: "fiber"},
+	{Name: "fiber-prefork", About: "Fiber, a process for each core", program: "fiber", args: []string{"-prefork"}},
+	{Name: "floor", About: "an epoll loop with canned replies and no HTTP (Linux)", program: "floor", canned: true},
+	{Name: "fastify", About: "Fastify (needs Node)", script: "fastify.js"},
+	{Name: "express", About: "Express (needs Node)", script: "express.js"},
+	{Name: "brisk-portable", About: "Brisk with a goroutine for each connection", program: "brisk", args: []string{"-portable"}},
+	{Name: "brisk-unpooled", About: "Brisk without pooled requests and buffers", program: "brisk", patches: unpooled},
+	{Name: "brisk-copying", About: "Brisk copying every request into strings and a map", program: "brisk", patches: copying},
+	{Name: "brisk-stdparser", About: "Brisk with net/http's parser", program: "brisk", patches: stdParser},
+	{Name: "brisk-unreused", About: "Brisk with a new worker for each request", program: "brisk", patches: unreused},
+}
+
+// OwnServer reads the description of a user's server: a name, its URL, and the
+// command that starts it, with a shell's quoting but none of its expansions.
+func OwnServer(text string) (Server, error) {
+	words, err := shellquote.Split(text)
+	if err != nil || len(words) < 3 {
+		return Server{}, fmt.Errorf("%q should be a name, a URL and a command, such as 'mine http://127.0.0.1:9000 ./server -port 9000'", text)
+	}
+	u, err := load.ParseURL(words[1])
+	if err != nil {
+		return Server{}, err
+	}
+	if ip, _ := netip.ParseAddr(u.Hostname()); !ip.IsLoopback() && u.Hostname() != "localhost" {
+		return Server{}, fmt.Errorf("%s is not on loopback; the lab compares only servers that it starts on this machine", u)
+	}
+	return Server{Name: words[0], About: strings.Join(words[2:], " "), command: words[2:], url: u}, nil
+}
+
+// pick returns the items with the given names, once each, or an error that
+// lists the valid ones.
+func pick[T any](kind string, items []T, nameOf func(T) string, names []string) (picked []T, err error) {
+	var valid, seen []string
+	for _, item := range items {
+		valid = append(valid, nameOf(item))
+	}
+	for _, name := range names {
+		name = strings.TrimSpace(name)
+		i := slices.IndexFunc(valid, func(v string) bool { return strings.EqualFold(v, name) })
+		if i < 0 {
+			return nil, fmt.Errorf("there is no %s %q; the %ss are %s", kind, name, kind, strings.Join(valid, ", "))
+		}
+		if !slices.Contains(seen, valid[i]) {
+			picked, seen = append(picked, items[i]), append(seen, valid[i])
+		}
+	}
+	return picked, nil
+}

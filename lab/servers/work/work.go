@@ -1,0 +1,105 @@
+// Package work is what every server of the lab serves, so that they differ in
+// nothing but their HTTP stack.
+package work
+
+import (
+	"encoding/json"
+	"flag"
+	"fmt"
+	"log"
+	"math/rand/v2"
+	"net"
+	"time"
+
+	"github.com/briskhttp/brisk/examples/catalog/products"
+)
+
+// The reply of /ping, which each server gives in its stack's own idiom.
+const (
+	Pong     = "pong"
+	TextType = "text/plain; charset=utf-8"
+	JSONType = "application/json"
+)
+
+// A Route is a path and the replies that it may give.
+type Route struct {
+	Path, Type string
+	// Delay is how long the handler sleeps first.
+	Delay time.Duration
+	// Bodies holds the possible replies, unless Compute makes one each time.
+	Bodies  [][]byte
+	Compute func() []byte
+}
+
+// Body does the route's work and returns its reply.
+func (r *Route) Body() []byte {
+	if r.Delay > 0 {
+		time.Sleep(r.Delay)
+	}
+	if r.Compute != nil {
+		return r.Compute()
+	}
+	return r.Bodies[rand.N(len(r.Bodies))]
+}
+
+// Routes returns /ping, first, and the routes that sleep. With a catalogue it
+// adds those of the catalogue service.
+func Routes(catalog *products.Catalog) []*Route {
+	pong := [][]byte{[]byte(Pong)}
+	routes := []*Route{{Path: "/ping", Type: TextType, Bodies: pong}}
+	for _, ms := range []time.Duration{1, 5, 100} {
+		routes = append(routes, &Route{Path: fmt.Sprintf("/sleep/%d", ms), Type: TextType, Delay: ms * time.Millisecond, Bodies: pong})
+	}
+	if catalog == nil {
+		return routes
+	}
+	return append(routes,
+		&Route{Path: "/simple", Type: JSONType, Bodies: [][]byte{[]byte(products.Simple)}},
+		&Route{Path: "/read", Type: JSONType, Bodies: catalog.Encoded},
+		&Route{Path: "/list", Type: JSONType, Bodies: catalog.Lists},
+		&Route{Path: "/list-long", Type: JSONType, Bodies: catalog.Batches(50, 100)},
+		&Route{Path: "/compute", Type: JSONType, Compute: func() []byte {
+			body, _ := json.Marshal(catalog.Compute()) // finite numbers always encode
+			return body
+		}},
+	)
+}
+
+// A Setup is what a server's command line asks for.
+type Setup struct {
+	// Addr is on loopback.
+	Addr string
+	// Routes leaves out /ping.
+	Routes []*Route
+}
+
+// Parse reads the command line, with any flags that the server has declared.
+func Parse() Setup {
+	port := flag.Int("port", 8080, "the port to listen on, on 127.0.0.1")
+	// Its 25 MB would hide a server's own memory and slow its collector's pace.
+	withCatalog := flag.Bool("catalog", false, "serve the catalogue too")
+	flag.Parse()
+	var catalog *products.Catalog
+	if *withCatalog {
+		catalog = products.New()
+	}
+	return Setup{Addr: fmt.Sprint("127.0.0.1:", *port), Routes: Routes(catalog)[1:]}
+}
+
+// Listen listens on s.Addr or ends the program.
+func (s Setup) Listen() net.Listener {
+	l, err := net.Listen("tcp4", s.Addr)
+	if err != nil {
+		log.Fatal(err)
+	}
+	return l
+}
+
+// ByPath indexes the routes, for servers that have no router.
+func (s Setup) ByPath() map[string]*Route {
+	index := make(map[string]*Route)
+	for _, r := range s.Routes {
+		index[r.Path] = r
+	}
+	return index
+}
