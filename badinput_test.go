@@ -166,7 +166,7 @@ func TestClientReadsThe413OfAnOversizedUpload(t *testing.T) {
 		}),
 		http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			if _, err := io.Copy(io.Discard, http.MaxBytesReader(w, r.Body, limit)); err != nil {
-				http.Error(w, fmt.Sprint("over ", limit), 413)
+				http.Error(w, fmt.Sprint("over ", limit), http.StatusRequestEntityTooLarge)
 			}
 		}),
 	}

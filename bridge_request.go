@@ -123,11 +123,11 @@ func tidyHeader(r *http.Request) {
 	delete(h, "Trailer")
 }
 
-// removeUploads deletes the temporary files of a parsed multipart form. latest
-// is the request as SetContext left it.
-func (b *bridge) removeUploads(latest *http.Request) {
-	for _, r := range [...]*http.Request{&b.request, latest} {
-		if r.MultipartForm != nil {
+// removeUploads deletes the temporary files of a multipart form that was parsed
+// on the request, or on the copy that SetContext made.
+func (in *requestState) removeUploads() {
+	for _, r := range [...]*http.Request{&in.bridge.request, in.request} {
+		if r.MultipartForm != nil && r.MultipartForm != in.hostForm {
 			r.MultipartForm.RemoveAll()
 		}
 	}

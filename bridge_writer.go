@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"io/fs"
 	"math"
 	"net"
 	"net/http"
@@ -105,7 +106,7 @@ func (w *responseWriter) ReadFrom(src io.Reader) (n int64, err error) {
 	if !ok {
 		limited = &io.LimitedReader{R: src, N: math.MaxInt64}
 	}
-	if _, ok := limited.R.(syscall.Conn); ok && limited.N > bufferSize {
+	if limited.N > bufferSize && regularFile(limited.R) {
 		// The start goes the usual way. It settles the head and may be sniffed.
 		if n, err = io.CopyBuffer(plain, io.LimitReader(limited, sniffSize), buf[:]); err != nil || n < sniffSize {
 			return n, err
@@ -117,6 +118,19 @@ func (w *responseWriter) ReadFrom(src io.Reader) (n int64, err error) {
 	}
 	rest, err := io.CopyBuffer(plain, limited, buf[:])
 	return n + rest, err
+}
+
+// regularFile rules out pipes and sockets, whose reads can wait for ever.
+func regularFile(r io.Reader) bool {
+	file, ok := r.(interface {
+		syscall.Conn
+		Stat() (fs.FileInfo, error)
+	})
+	if !ok {
+		return false
+	}
+	info, err := file.Stat()
+	return err == nil && info.Mode().IsRegular()
 }
 
 // sendFile sends as much of src as the declared length has room for, if the

@@ -73,6 +73,12 @@ func (s *Server) newConn(base context.Context, sock engine.Conn, nc net.Conn) *c
 
 // Serve implements engine.Session.
 func (c *conn) Serve(expired bool) bool {
+	defer func() {
+		// Handlers are not the only users' code: there are hooks, and wrapped connections.
+		if v := recover(); v != nil {
+			logPanic(c.server.ErrorLog, c.remoteAddr(), v)
+		}
+	}()
 	switch {
 	case !c.lingerUntil.IsZero():
 		return c.discardInput(expired)
@@ -86,13 +92,7 @@ func (c *conn) Serve(expired bool) bool {
 func (c *conn) Closed() { c.report(http.StateClosed) }
 
 // greet does what comes before the first request.
-func (c *conn) greet(expired bool) (open bool) {
-	defer func() {
-		// Users' code runs here too: GetCertificate, TLSNextProto, a wrapped net.Conn.
-		if v := recover(); v != nil {
-			logPanic(c.server.ErrorLog, c.remoteAddr(), v)
-		}
-	}()
+func (c *conn) greet(expired bool) bool {
 	c.greeted = true
 	if secure := c.sock.TLS(); secure != nil && (expired || !c.handshake(secure)) {
 		return false
@@ -109,6 +109,9 @@ func (c *conn) serveHTTP1(expired bool) (open bool) {
 	p, answered := w.pipeline, false
 	// Deferred, so that earlier replies go out even if a handler ends the goroutine.
 	defer func() {
+		if v := recover(); v != nil {
+			panic(v) // w is in no state to be used again
+		}
 		outcome := p.End()
 		if c.work = w; outcome != pipeline.Partial {
 			c.work = nil

@@ -10,10 +10,13 @@ import (
 
 // WithWriter returns a Ctx for the same request whose reply goes through w.
 // Middleware that transforms replies wraps the writer of [Ctx.HTTP] and passes
-// the result to the next handler. Status, Written and Committed go on describing
-// the reply as the client gets it.
+// the result to the next handler.
+//
+// The first write through the new Ctx commits it. If the handler writes nothing,
+// w is not called, and c.Status has the status. Status and Written go on
+// describing the reply as the client gets it.
 func (c Ctx) WithWriter(w http.ResponseWriter) Ctx {
-	c.detour = &detour{w: w}
+	c.detour = &detour{w: w, encoding: w.Header().Get("Content-Encoding")}
 	return c
 }
 
@@ -22,6 +25,7 @@ func (c Ctx) WithWriter(w http.ResponseWriter) Ctx {
 type detour struct {
 	mu           sync.Mutex // held while w is in use
 	w            http.ResponseWriter
+	encoding     string // the Content-Encoding that w came with
 	begun, whole bool
 }
 
@@ -80,10 +84,13 @@ func (d *detour) flush(c Ctx) error {
 func (d *detour) reply(c Ctx, status int, contentType string, force bool, body []byte) error {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	switch {
-	case !c.live():
+	x := c.lock()
+	if x == nil {
 		return ErrStale
-	case d.begun:
+	}
+	measured := len(x.out.trailers) == 0 && d.encoding == "" && (len(body) > 0 || !x.isHead())
+	x.mu.Unlock()
+	if d.begun {
 		return errReplied
 	}
 	d.begun, d.whole = true, true
@@ -91,7 +98,7 @@ func (d *detour) reply(c Ctx, status int, contentType string, force bool, body [
 	if force || contentType != "" && header.Get("Content-Type") == "" {
 		header.Set("Content-Type", contentType)
 	}
-	if message.BodyAllowed(status) {
+	if measured && message.BodyAllowed(status) {
 		header.Set("Content-Length", strconv.Itoa(len(body)))
 	}
 	d.w.WriteHeader(status)

@@ -110,12 +110,13 @@ func (c Ctx) Written() int64 {
 // Committed reports whether the reply's head is past changing. That happens at
 // the first Flush, when the body passes 16 KiB, and at a hijack.
 func (c Ctx) Committed() bool {
+	detoured := c.detour != nil && c.detour.hasBegun()
 	x := c.lock()
 	if x == nil {
 		return false
 	}
 	defer x.mu.Unlock()
-	return x.out.committed || x.out.hijacked
+	return x.out.committed || x.out.hijacked || detoured
 }
 
 // Text replies with s as the whole body: plain text, unless Content-Type is set.
@@ -183,8 +184,13 @@ func (c Ctx) reply(status int, contentType string, force bool, body []byte) erro
 	case force:
 		r.del("Content-Type")
 	}
+	length := int64(len(body))
+	if length == 0 && x.isHead() {
+		x.begin()
+		length = max(r.head.Length, 0) // the handler may have declared what a GET would get
+	}
 	r.begun, r.whole = true, true
-	r.head.Status, r.head.ContentType, r.head.Length = status, contentType, int64(len(body))
+	r.head.Status, r.head.ContentType, r.head.Length = status, contentType, length
 	_, err := x.write(body)
 	return err
 }

@@ -115,6 +115,9 @@ func hidden(name string) bool {
 // any case. As in net/http, Host and Transfer-Encoding are not among the headers.
 func (c Ctx) Header(name string) string {
 	return c.text(func(r *http.Request) string { return r.Header.Get(name) }, func(x *exchange) string {
+		if x.head.Irregular && (message.EqualFold(name, "Trailer") || message.EqualFold(name, "Cache-Control")) {
+			return x.bridged().request.Header.Get(name) // see tidyHeader
+		}
 		if i := x.head.Find(name, 0); i >= 0 && !hidden(name) {
 			return x.keep(x.head.Fields[i].Value)
 		}

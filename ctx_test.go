@@ -33,7 +33,7 @@ func nativeMirror(c brisk.Ctx) error {
 	}
 	return c.JSON(200, []string{
 		c.Method(), c.Path(), c.Host(), c.Query("x"), c.Query("y"), c.Query("a"), c.Query("q"), c.Query("é é"),
-		c.Header("a"), c.Header("B"), c.Header("host"), c.Header("Transfer-Encoding"), c.Cookie("a"), c.Cookie("b"),
+		c.Header("a"), c.Header("B"), c.Header("Trailer"), c.Header("Cache-Control"), c.Header("host"), c.Header("Transfer-Encoding"), c.Cookie("a"), c.Cookie("b"),
 		c.Param("p"), c.Pattern(), string(body), c.Trailer("a"), strings.Join(lines, " "),
 		string(c.Raw().Target()), string(c.Raw().Path()), string(c.Raw().Header("A")),
 	})
@@ -230,6 +230,20 @@ var nativeCases = map[string]struct {
 		h:      zipped(func(c brisk.Ctx) error { c.SetStatus(202); _, err := io.Copy(c, c); return err }),
 		status: 202, body: "body",
 	},
+	"WithWriter, trailer": {
+		h:      zipped(func(c brisk.Ctx) error { c.AddTrailer("Sum", "1"); return pong(c) }),
+		status: 200, body: "pong", headers: "trailer Sum: 1",
+	},
+	"announced trailer": {
+		h: brisk.FromHTTP(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			w.Header().Set("Trailer", "Sum")
+			w.Header().Set("Sum", "0")
+			io.WriteString(w, "x")
+			w.Header().Set("Sum", "1")
+			w.(http.Flusher).Flush()
+		})),
+		status: 200, body: "x", headers: "trailer Sum: 1",
+	},
 	"WithWriter, error": {
 		h:      zipped(func(c brisk.Ctx) error { pong(c); return errors.New("inner") }),
 		status: 500, body: internalError, headers: "-Content-Encoding", logged: "inner",
@@ -283,7 +297,7 @@ func TestBodyBounds(t *testing.T) {
 	h := brisk.Handler(func(c brisk.Ctx) error {
 		switch c.Path() {
 		case "/impatient":
-			c.SetBodyTimeout(300 * time.Millisecond)
+			c.SetBodyTimeout(time.Second)
 		case "/unlimited":
 			c.SetBodyLimit(-1)
 		}
@@ -294,7 +308,6 @@ func TestBodyBounds(t *testing.T) {
 		return c.Text(200, fmt.Sprint(len(body)))
 	})
 	on(t, hosts, func(t *testing.T, k kind) {
-		t.Parallel()
 		const limit = 32 << 20
 		site := k.serve(t, h)
 		for _, test := range []struct {
@@ -312,13 +325,13 @@ func TestBodyBounds(t *testing.T) {
 
 		p := site.dial().send(request("POST /impatient", "Content-Length: 10\r\n", ""))
 		for range 10 {
-			time.Sleep(50 * time.Millisecond)
+			time.Sleep(120 * time.Millisecond)
 			p.send("a")
 		}
 		p.expect(200, "10")
 		res, body := p.send(request("POST /impatient", "Content-Length: 10\r\n", "a")).reply()
 		equal(t, "status", res.StatusCode, 408)
-		contains(t, "reason", body, "300ms")
+		contains(t, "reason", body, "for 1s")
 	})
 }
 
@@ -482,4 +495,61 @@ func (c *countingReader) Read(p []byte) (int, error) {
 	n, err := c.r.Read(p)
 	c.n += n
 	return n, err
+}
+
+// naiveGzip announces its encoding first, and overrides nothing but Write.
+type naiveGzip struct {
+	http.ResponseWriter
+	zip io.Writer
+}
+
+func (w naiveGzip) Write(p []byte) (int, error) { return w.zip.Write(p) }
+
+func TestNativeHandlerBehindNetHTTPMiddleware(t *testing.T) {
+	for want, h := range map[string]brisk.Handler{
+		"pong":         pong,
+		"written":      func(c brisk.Ctx) error { _, err := c.WriteString("written"); return err },
+		`"status":404`: func(c brisk.Ctx) error { return &brisk.Error{Status: 404} },
+	} {
+		compress := func(w http.ResponseWriter, serve func(http.ResponseWriter)) {
+			w.Header().Set("Content-Encoding", "gzip")
+			zip := gzip.NewWriter(w)
+			defer zip.Close()
+			serve(naiveGzip{w, zip})
+		}
+		asGuest := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			compress(w, func(w http.ResponseWriter) {
+				brisk.Handler(func(c brisk.Ctx) error { w.Header().Set("Host-Side", "1"); return h(c) }).ServeHTTP(w, r)
+			})
+		})
+		byDetour := brisk.Handler(func(c brisk.Ctx) error {
+			w, _ := c.HTTP()
+			compress(w, func(w http.ResponseWriter) {
+				inner := c.WithWriter(w)
+				w.Header().Set("Host-Side", "1")
+				inner.Fail(h(inner))
+			})
+			return nil
+		})
+		on(t, hosts, func(t *testing.T, k kind) {
+			for _, outer := range []http.Handler{asGuest, byDetour} {
+				site := k.serve(t, outer)
+				res, err := site.client().Get(site.url("/"))
+				check(t, err)
+				contains(t, "body", bodyOf(t, res), want)
+				equal(t, "compressed", res.Uncompressed, true)
+				equal(t, "the host's header", res.Header.Get("Host-Side"), "1")
+			}
+		})
+	}
+}
+
+func TestNativeHeadKeepsItsLength(t *testing.T) {
+	on(t, hosts, func(t *testing.T, k kind) {
+		site := k.serve(t, brisk.Handler(func(c brisk.Ctx) error {
+			c.SetHeader("Content-Length", "100")
+			return c.Bytes(200, "a/b", nil)
+		}))
+		contains(t, "reply", site.transcript(request("HEAD /", "", "")), `Content-Length: ["100"]`)
+	})
 }

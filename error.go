@@ -77,8 +77,10 @@ func (c Ctx) Fail(err error) {
 	case !first:
 	case late:
 		r.err = errBrokenOff
+	case c.detour != nil:
+		r.restart(c.detour.encoding)
 	default:
-		r.restart()
+		r.restart(x.in.hostEncoding)
 	}
 	x.mu.Unlock()
 	if !first {

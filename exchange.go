@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"log"
+	"mime/multipart"
 	"net/http"
 	"runtime/debug"
 	"sync"
@@ -49,6 +50,10 @@ type requestState struct {
 	path   string             // decoded, once asked for
 
 	body bodyState
+
+	// On another server, these were there before the handler was called.
+	hostForm     *multipart.Form
+	hostEncoding string
 }
 
 // longAgo is a deadline that interrupts whatever is waiting.
@@ -131,8 +136,8 @@ func (x *exchange) finish(returned bool) (whole bool) {
 	x.mu.Unlock()
 
 	whole = x.endReply(returned)
-	if b := x.in.bridge; b != nil {
-		b.removeUploads(x.in.request)
+	if x.in.bridge != nil {
+		x.in.removeUploads()
 	}
 	if x.conn != nil {
 		x.in = requestState{}

@@ -53,7 +53,7 @@ func (x *exchange) readBody(p []byte) (n int, err error) {
 	switch {
 	case err == io.EOF:
 		x.takeTrailer()
-	case err == nil || malformed || b.closed || err == http.ErrBodyReadAfterClose:
+	case err == nil || malformed || b.closed || x.out.hijacked || err == http.ErrBodyReadAfterClose:
 	case x.head != nil && x.head.Major == 1:
 		x.clientLeft() // HTTP/1 cannot go on after a failed read
 	}
@@ -81,8 +81,9 @@ func (x *exchange) takeTrailer() {
 
 // closeBody makes reads fail, the one in progress too.
 func (x *exchange) closeBody() {
-	x.in.body.closed = true
-	if x.reading && !x.out.hijacked {
-		x.stream.SetReadDeadline(longAgo)
+	b := &x.in.body
+	if !b.closed && !x.out.hijacked && b.err == nil && x.stream.CloseRead() && !x.reading {
+		x.takeTrailer()
 	}
+	b.closed = true
 }

@@ -193,9 +193,6 @@ func (h *headerState) interimFields() []message.Pair {
 // gatherTrailers adds to the trailers those that the handler left in the map:
 // under a name that the Trailer header announced, or under http.TrailerPrefix.
 func (r *replyState) gatherTrailers() {
-	if r.header == nil {
-		return
-	}
 	r.fix()
 	add := func(name string, values []string) {
 		for _, value := range values {
@@ -207,7 +204,7 @@ func (r *replyState) gatherTrailers() {
 		search = search || strings.HasPrefix(f.Name, http.TrailerPrefix)
 		if message.EqualFold(f.Name, "Trailer") {
 			for name := range message.Elements(f.Value) {
-				add(http.CanonicalHeaderKey(name), r.header.Values(name))
+				add(http.CanonicalHeaderKey(name), r.asMap().Values(name))
 			}
 		}
 	}
@@ -233,11 +230,15 @@ var bodyHeaders = []string{
 	"Content-Location", "Content-Range", "Content-Type", "Etag", "Expires", "Last-Modified", "Trailer", "Transfer-Encoding",
 }
 
-// restart drops the body of a reply that is not committed, and its headers.
-func (r *replyState) restart() {
+// restart drops the body of a reply that is not committed, and its headers. If
+// encoding is not empty, middleware will apply it to the next body too.
+func (r *replyState) restart(encoding string) {
 	r.fix()
 	for _, name := range bodyHeaders {
 		r.del(name)
+	}
+	if encoding != "" {
+		r.edit(addNew, "Content-Encoding", encoding)
 	}
 	*r = replyState{
 		headerState: headerState{head: message.Reply{Status: http.StatusInternalServerError, Fields: r.head.Fields}, header: r.header},

@@ -165,7 +165,7 @@ func (x *exchange) commit(p []byte, last bool) *message.Reply {
 	switch {
 	case len(r.trailers) > 0 && r.whole && !x.isHead():
 		head.Length = -1 // HTTP/1 can send trailers only after chunks
-	case !last || head.Length >= 0 || has.length || has.hopCoding || has.trailers || len(r.trailers) > 0:
+	case !last || x.conn == nil || head.Length >= 0 || has.length || has.hopCoding || has.trailers || len(r.trailers) > 0:
 	case len(r.buf) > 0 || !x.isHead():
 		// A HEAD handler that wrote nothing may have known not to bother.
 		head.Length = int64(len(r.buf))
@@ -192,7 +192,9 @@ func (x *exchange) endReply(returned bool) (whole bool) {
 		return false
 	}
 	x.begin()
-	r.gatherTrailers()
+	if x.conn != nil && (r.header != nil || len(r.head.Fields) > 0) {
+		r.gatherTrailers()
+	}
 	head := x.commit(nil, true)
 	if r.written < r.head.Length && !x.isHead() {
 		x.stream.Send(head, r.buf, nil)

@@ -3,23 +3,28 @@ package brisk
 import (
 	"bufio"
 	"io"
+	"maps"
 	"net"
 	"net/http"
 	"strconv"
+	"strings"
 	"sync"
 	"time"
 
+	"github.com/briskhttp/brisk/internal/arena"
 	"github.com/briskhttp/brisk/internal/message"
 )
 
 // A guestStream is the message.Stream of a native handler that was called as an
-// http.Handler: it passes everything to the host's writer and request.
+// http.Handler: it passes everything to the host's writer and request. The
+// exchange uses the host's header map as its own, so the host sends any
+// trailers that are left there.
 type guestStream struct {
 	w       http.ResponseWriter
 	control http.ResponseController
 	request *http.Request
 	body    io.Reader
-	muted   *presence // the exchange's
+	encoded bool // middleware is compressing what w is given
 	duplex  bool
 	reading sync.Mutex
 }
@@ -36,14 +41,14 @@ func newGuestExchange(w http.ResponseWriter, r *http.Request) *exchange {
 		g.stream.body = http.NoBody
 	}
 	x := &g.exchange
-	g.stream.muted = &x.out.muted
 	if host, ok := r.Context().Value(http.ServerContextKey).(*http.Server); ok {
 		x.init(host.ErrorLog)
 	} else {
 		x.init(nil)
 	}
-	x.stream, x.in.request = &g.stream, r
-	x.out.take(w.Header())
+	x.stream, x.in.request, x.in.hostForm, x.out.header = &g.stream, r, r.MultipartForm, w.Header()
+	x.in.hostEncoding = x.out.header.Get("Content-Encoding")
+	g.stream.encoded = x.in.hostEncoding != ""
 	return x
 }
 
@@ -53,51 +58,61 @@ func (g *guestStream) Read(p []byte) (int, error) {
 	return g.body.Read(p)
 }
 
+func (g *guestStream) CloseRead() bool {
+	if g.reading.TryLock() {
+		g.reading.Unlock()
+	} else {
+		g.control.SetReadDeadline(longAgo)
+	}
+	return false
+}
+
 func (g *guestStream) Arrived() bool        { return g.body == http.NoBody }
 func (g *guestStream) Trailer() http.Header { return g.request.Trailer }
 
-// setHeader makes the host's headers equal to fields.
-func (g *guestStream) setHeader(fields []message.Pair) http.Header {
-	header := g.w.Header()
-	for name, values := range header {
-		if len(values) > 0 {
-			delete(header, name)
-		}
-	}
-	for _, f := range fields {
-		header.Add(f.Name, string(message.AppendValue(nil, f.Value)))
-	}
-	return header
-}
-
-func (g *guestStream) Inform(status int, fields []message.Pair) error {
-	g.setHeader(fields)
+func (g *guestStream) Inform(status int, _ []message.Pair) error {
 	g.w.WriteHeader(status)
 	return nil
 }
 
+// writeHead makes the host's headers equal to head's, which may be a snapshot
+// of an earlier state, for as long as WriteHeader takes.
 func (g *guestStream) writeHead(head *message.Reply, trailers []message.Pair) {
-	header := g.setHeader(head.Fields)
+	header, announced := g.w.Header(), http.Header{}
+	for _, list := range header["Trailer"] {
+		for name := range message.Elements(list) {
+			announced[http.CanonicalHeaderKey(name)] = header.Values(name)
+		}
+	}
+	maps.DeleteFunc(header, func(name string, values []string) bool {
+		return len(values) > 0 && !strings.HasPrefix(name, http.TrailerPrefix)
+	})
+	for _, f := range head.Fields {
+		header.Add(f.Name, cleanValue(f.Value))
+	}
 	if head.ContentType != "" {
-		header.Set("Content-Type", string(message.AppendValue(nil, head.ContentType)))
-	} else if header["Content-Type"] == nil {
-		header["Content-Type"] = nil // any sniffing has been done
+		header.Set("Content-Type", cleanValue(head.ContentType))
 	}
-	if g.muted.date || g.muted.length {
-		g.muted.mute(header)
-	}
-	if head.Length >= 0 {
+	if head.Length >= 0 && !g.encoded {
 		header.Set("Content-Length", strconv.FormatInt(head.Length, 10))
 	}
 	g.addTrailers(trailers)
 	g.duplex = head.Duplex && g.control.EnableFullDuplex() == nil
 	g.w.WriteHeader(head.Status)
+	maps.Copy(header, announced)
+}
+
+func cleanValue(value string) string {
+	if message.SkipValue(arena.View(value), 0) == len(value) {
+		return value
+	}
+	return string(message.AppendValue(nil, value))
 }
 
 func (g *guestStream) addTrailers(trailers []message.Pair) {
 	for _, f := range trailers {
 		name := http.TrailerPrefix + http.CanonicalHeaderKey(f.Name)
-		g.w.Header()[name] = append(g.w.Header()[name], f.Value)
+		g.w.Header()[name] = append(g.w.Header()[name], cleanValue(f.Value))
 	}
 }
 

@@ -161,7 +161,7 @@ func behaviours(file string) map[string]http.HandlerFunc {
 		"own date":         headers(200, "x", "Date", "yesterday"),
 		"repeated headers": headers(200, "x", "Set-Cookie", "b=1", "A", "1", "Set-Cookie", "a=2"),
 		"line breaks":      headers(200, "x", "A", " 1\r\nB: 2\nC: 3\r", "D\r\nE", "4", "F G", "5", "", "6"),
-		"redirect":         func(w W, r R) { http.Redirect(w, r, "/a\r\nSet-Cookie: x=1", 302) },
+		"redirect":         func(w W, r R) { http.Redirect(w, r, "/a\r\nSet-Cookie: x=1", http.StatusFound) },
 		"muted": func(w W, r R) {
 			w.Header()["Date"], w.Header()["Content-Type"], w.Header()["Content-Length"] = nil, nil, nil
 			io.WriteString(w, "x")
@@ -202,10 +202,12 @@ func behaviours(file string) map[string]http.HandlerFunc {
 			_, err := w.Write([]byte("x"))
 			must(err == http.ErrBodyNotAllowed)
 		},
-		"read after close": func(w W, r R) { r.Body.Close(); _, err := r.Body.Read(make([]byte, 1)); fmt.Fprint(w, err) },
-		"read a little":    func(w W, r R) { n, _ := r.Body.Read(make([]byte, 1)); fmt.Fprint(w, n) },
-		"read after flush": func(w W, r R) { flush(w); _, err := io.ReadAll(r.Body); fmt.Fprint(w, err) },
-		"full duplex":      func(w W, r R) { http.NewResponseController(w).EnableFullDuplex(); flush(w); io.Copy(w, r.Body) },
+		"read after close":     func(w W, r R) { r.Body.Close(); _, err := r.Body.Read(make([]byte, 1)); fmt.Fprint(w, err) },
+		"trailers after close": func(w W, r R) { r.Body.Read(make([]byte, 1)); r.Body.Close(); fmt.Fprint(w, r.Trailer) },
+		"read while closing":   func(w W, r R) { w.Header().Set("Connection", "close"); flush(w); io.Copy(w, r.Body) },
+		"read a little":        func(w W, r R) { n, _ := r.Body.Read(make([]byte, 1)); fmt.Fprint(w, n) },
+		"read after flush":     func(w W, r R) { flush(w); _, err := io.ReadAll(r.Body); fmt.Fprint(w, err) },
+		"full duplex":          func(w W, r R) { http.NewResponseController(w).EnableFullDuplex(); flush(w); io.Copy(w, r.Body) },
 		"form": func(w W, r R) {
 			r.Header.Set("Content-Type", "application/x-www-form-urlencoded")
 			fmt.Fprint(w, r.FormValue("a"))
@@ -263,7 +265,8 @@ func TestRepliesLookAsUnderNetHTTP(t *testing.T) {
 		"GET":        get("/"),
 		"HEAD":       request("HEAD /", "", ""),
 		"POST":       post("/", "a=1&b=2"),
-		"chunked":    chunked("/", "3\r\na=1\r\n0\r\n\r\n"),
+		"chunked":    chunked("/", "3\r\na=1\r\n0\r\nT: 1\r\n\r\n"),
+		"last POST":  request("POST /", "Connection: close\r\nContent-Length: 3\r\n", "a=1"),
 		"close":      request("GET /", "Connection: close\r\n", ""),
 		"1.0":        "GET / HTTP/1.0\r\n\r\n",
 		"keep-alive": "GET / HTTP/1.0\r\nConnection: keep-alive\r\n\r\n",

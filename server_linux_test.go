@@ -2,7 +2,9 @@ package brisk_test
 
 import (
 	"context"
+	"fmt"
 	"net"
+	"net/http"
 	"os"
 	"runtime"
 	"strings"
@@ -102,4 +104,37 @@ func TestRunningOutOfDescriptors(t *testing.T) {
 		release(len(hoard))
 		site.dial().send(get("/")).expect(200, "pong")
 	})
+}
+
+func TestHijackKeepsTheSocketsSettingsAndAddress(t *testing.T) {
+	l, err := (&net.ListenConfig{KeepAlive: 300 * time.Second}).Listen(t.Context(), "tcp", "127.0.0.1:0")
+	check(t, err)
+	entered, seen := make(chan bool, 2), make(chan string)
+	server := &brisk.Server{Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if entered <- true; r.URL.Path == "/reset" {
+			<-r.Context().Done()
+		}
+		c, _, err := w.(http.Hijacker).Hijack()
+		if err != nil {
+			seen <- err.Error()
+			return
+		}
+		defer c.Close()
+		raw, _ := c.(*net.TCPConn).SyscallConn()
+		raw.Control(func(fd uintptr) {
+			idle, _ := syscall.GetsockoptInt(int(fd), syscall.IPPROTO_TCP, syscall.TCP_KEEPIDLE)
+			seen <- fmt.Sprint(idle, " ", c.RemoteAddr())
+		})
+	})}
+	go server.Serve(l)
+	defer server.Close()
+	site := &site{t: t, kind: defaultKind, listener: l}
+	p := site.dial().send(get("/"))
+	<-entered
+	equal(t, "hijacked", <-seen, fmt.Sprint("300 ", p.LocalAddr()))
+	p = site.dial().send(get("/reset"))
+	<-entered
+	p.Conn.(*net.TCPConn).SetLinger(0)
+	p.Close()
+	equal(t, "after a reset", <-seen, syscall.ECONNRESET.Error())
 }

@@ -5,11 +5,14 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"log"
 	"net"
 	"net/http"
+	"os"
 	"reflect"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -254,4 +257,58 @@ func TestRunGivesUpAfterDrainTimeout(t *testing.T) {
 	stop()
 	contains(t, "error", fmt.Sprint(testkit.Receive(t, done, "Run")), "DrainTimeout of 20ms")
 	p.expectClosed()
+}
+
+// A faultyListener's connections call fail in place of their second Read.
+type faultyListener struct {
+	net.Listener
+	fail func() error
+}
+
+type faultyConn struct {
+	net.Conn
+	fail  func() error
+	reads int
+}
+
+func (l faultyListener) Accept() (net.Conn, error) {
+	c, err := l.Listener.Accept()
+	return &faultyConn{Conn: c, fail: l.fail}, err
+}
+
+func (c *faultyConn) Read(p []byte) (int, error) {
+	if c.reads++; c.reads > 1 {
+		return 0, c.fail()
+	}
+	return c.Conn.Read(p)
+}
+
+func TestFailingConnectionEndsItsRequestOnly(t *testing.T) {
+	for _, fail := range []func() error{
+		func() error { return os.ErrDeadlineExceeded }, // a timeout that nobody asked for
+		func() error { panic("in Read") },
+	} {
+		l := faultyListener{defaultKind.listen(t), fail}
+		server := &brisk.Server{ErrorLog: log.New(io.Discard, "", 0), Handler: brisk.Handler(func(c brisk.Ctx) error {
+			<-c.Context().Done()
+			return pong(c)
+		})}
+		go server.Serve(l)
+		p := (&site{t: t, kind: defaultKind, listener: l}).dial()
+		p.send(get("/")).expect(200, "pong")
+		p.expectClosed()
+		server.Close()
+	}
+}
+
+func TestPanickingHookEndsItsConnectionOnly(t *testing.T) {
+	var active atomic.Int32
+	site := defaultKind.start(t, &brisk.Server{Handler: pong, ConnState: func(_ net.Conn, state http.ConnState) {
+		if state == http.StateActive && active.Add(1) == 1 {
+			panic("in the hook")
+		}
+	}})
+	site.dial().send(get("/")).expectClosed()
+	site.dial().send(get("/")).expect(200, "pong")
+	contains(t, "log", site.log.String(), "in the hook")
 }

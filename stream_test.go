@@ -11,6 +11,7 @@ import (
 	"mime/multipart"
 	"net"
 	"net/http"
+	"net/http/httptest"
 	"net/http/httputil"
 	"net/url"
 	"os"
@@ -452,8 +453,14 @@ func TestUploadedFilesAreRemoved(t *testing.T) {
 		parse(c.HTTP())
 		return nil
 	})
+	// A guest leaves its host's files alone.
+	host := func(w http.ResponseWriter, r *http.Request) {
+		err := r.ParseMultipartForm(1)
+		brisk.Handler(func(c brisk.Ctx) error { c.HTTP(); return nil }).ServeHTTP(httptest.NewRecorder(), r)
+		fmt.Fprint(w, err, files())
+	}
 	on(t, hosts, func(t *testing.T, k kind) {
-		for _, h := range []http.Handler{http.HandlerFunc(parse), native} {
+		for _, h := range []http.Handler{http.HandlerFunc(parse), native, http.HandlerFunc(host)} {
 			site := k.serve(t, h)
 			res, err := site.client().Post(site.url("/"), form.FormDataContentType(), strings.NewReader(body.String()))
 			check(t, err)
@@ -478,5 +485,36 @@ func TestProfileLabelsDoNotPassToAnotherClient(t *testing.T) {
 		pprof.Lookup("goroutine").WriteTo(w, 1)
 		w.Flush()
 		return !strings.Contains(profile.String(), "tenant")
+	})
+}
+
+func TestHijackEndsAPendingReadButNotTheContext(t *testing.T) {
+	on(t, engines, func(t *testing.T, k kind) {
+		k.serve(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			read := make(chan error)
+			go func() { _, err := io.ReadAll(r.Body); read <- err }()
+			time.Sleep(20 * time.Millisecond)
+			c, _, err := w.(http.Hijacker).Hijack()
+			must(err == nil)
+			fmt.Fprint(c, "HTTP/1.0 200 OK\r\n\r\n", <-read != nil, r.Context().Err())
+			c.Close()
+		})).dial().send(request("POST /", "Content-Length: 9\r\n", "a")).expect(200, "true <nil>")
+	})
+}
+
+func TestCopyLeftWaitingOnAPipeDoesNotHoldTheConnection(t *testing.T) {
+	on(t, engines, func(t *testing.T, k kind) {
+		source, sink, err := os.Pipe()
+		check(t, err)
+		defer source.Close()
+		defer sink.Close()
+		io.WriteString(sink, long[:1000])
+		p := k.serve(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			w.Header().Set("Content-Length", "100000")
+			go io.Copy(w, source)
+			time.Sleep(50 * time.Millisecond)
+		})).dial()
+		_, err = io.ReadAll(p.send(get("/")).r)
+		check(t, err)
 	})
 }

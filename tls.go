@@ -70,10 +70,18 @@ func (c *conn) handshake(secure *tls.Conn) bool {
 		c.sock.SetDeadline(c.opened.Add(limit))
 	}
 	// A client that stalls here must not hold up Shutdown.
-	defer context.AfterFunc(s.signals.get().stopped, func() { c.sock.SetDeadline(time.Now().Add(stopGrace)) })()
+	hurried := make(chan struct{})
+	spare := context.AfterFunc(s.signals.get().stopped, func() {
+		c.sock.SetDeadline(time.Now().Add(stopGrace))
+		close(hurried)
+	})
+	defer spare()
 	if err := secure.HandshakeContext(c.context()); err != nil {
 		c.refuseHandshake(err)
 		return false
+	}
+	if !spare() {
+		<-hurried
 	}
 	c.sock.SetDeadline(time.Time{})
 	state := secure.ConnectionState()

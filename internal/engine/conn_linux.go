@@ -3,7 +3,6 @@ package engine
 import (
 	"crypto/tls"
 	"net"
-	"os"
 	"sync/atomic"
 	"time"
 
@@ -153,16 +152,4 @@ func (c *pollConn) destroy() {
 		unix.Close(fd)
 		c.session.Closed()
 	})
-}
-
-func (c *pollConn) Detach() (nc net.Conn, _ []byte, err error) {
-	err = net.ErrClosed
-	c.leave(func(fd int) {
-		// The set would go on watching the socket through its duplicate.
-		unix.EpollCtl(c.shard.epfd, unix.EPOLL_CTL_DEL, fd, nil)
-		file := os.NewFile(uintptr(fd), "")
-		defer file.Close()
-		nc, err = net.FileConn(file)
-	})
-	return nc, nil, err
 }

@@ -52,8 +52,8 @@ type Conn interface {
 	// WriteParts writes the parts in order, without copying them where it
 	// can. It may change the elements of parts.
 	WriteParts(parts [][]byte) error
-	// SendFile writes head and then copies src, in the kernel if it is a
-	// file. It returns how much of src it sent.
+	// SendFile writes head and then src, which must read a regular file that
+	// is a syscall.Conn. It returns how much of src it sent.
 	SendFile(head []byte, src *io.LimitedReader) (int64, error)
 	// CloseWrite tells the peer that nothing more will be written.
 	CloseWrite() error

@@ -222,9 +222,9 @@ func (c *pollConn) WriteParts(parts [][]byte) error {
 }
 
 func (c *pollConn) SendFile(head []byte, src *io.LimitedReader) (int64, error) {
-	file := regularFile(src)
-	if file == nil {
-		return writeThenCopy(c, head, src)
+	file, err := src.R.(syscall.Conn).SyscallConn()
+	if err != nil {
+		return 0, err
 	}
 	sent, err := c.sendFile(head, file, src.N)
 	src.N -= sent
@@ -264,26 +264,6 @@ func (c *pollConn) sendFile(head []byte, file syscall.RawConn, limit int64) (sen
 		return sent, closed
 	}
 	return sent, err
-}
-
-// regularFile returns the file that src reads, or nil if it is anything else.
-func regularFile(src *io.LimitedReader) syscall.RawConn {
-	conn, ok := src.R.(syscall.Conn)
-	if !ok {
-		return nil
-	}
-	raw, err := conn.SyscallConn()
-	if err != nil {
-		return nil
-	}
-	var stat unix.Stat_t
-	if raw.Control(func(fd uintptr) { err = unix.Fstat(int(fd), &stat) }) != nil || err != nil {
-		return nil
-	}
-	if stat.Mode&unix.S_IFMT != unix.S_IFREG {
-		return nil
-	}
-	return raw
 }
 
 func (c *pollConn) CloseWrite() error {

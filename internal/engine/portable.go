@@ -3,6 +3,7 @@ package engine
 import (
 	"crypto/tls"
 	"errors"
+	"fmt"
 	"io"
 	"net"
 	"sync"
@@ -19,8 +20,9 @@ var longAgo = time.Unix(1, 0)
 // to wait for input on one is to read, so it reads ahead into a small buffer.
 type portableConn struct {
 	net.Conn
-	engine  *Engine
-	session Session
+	engine   *Engine
+	session  Session
+	deadline deadlineLog
 
 	// These belong to the Session's goroutine.
 	idle      time.Duration
@@ -94,12 +96,35 @@ func (c *portableConn) await() (expired bool) {
 }
 
 func (c *portableConn) readAhead() {
+	defer func() {
+		// The net.Conn is the user's. Poll passes its panic to the Session.
+		if v := recover(); v != nil {
+			c.aheadErr = readPanic{v}
+			c.hangUp()
+		}
+	}()
+	c.deadline.restart()
 	n, err := c.Conn.Read(c.buf[:])
 	c.ahead = c.buf[:n]
-	if netErr, ok := errors.AsType[net.Error](err); err != nil && (!ok || !netErr.Timeout()) {
+	// A timeout that no deadline explains is a failure, such as of TCP's keep-alive.
+	if netErr, ok := errors.AsType[net.Error](err); err != nil && !(ok && netErr.Timeout() && c.deadline.hasPassed()) {
 		c.aheadErr = err
 		c.hangUp()
 	}
+}
+
+type readPanic struct{ value any }
+
+func (p readPanic) Error() string { return fmt.Sprint("panic: ", p.value) }
+
+func (c *portableConn) SetReadDeadline(t time.Time) error {
+	c.deadline.set(t)
+	return c.Conn.SetReadDeadline(t)
+}
+
+func (c *portableConn) SetDeadline(t time.Time) error {
+	c.deadline.set(t)
+	return c.Conn.SetDeadline(t)
 }
 
 // join waits for Watch's read, which obeys the read deadline like any other.
@@ -139,6 +164,9 @@ func (c *portableConn) Watch() {
 func (c *portableConn) Poll(p []byte) (int, error) {
 	if c.watching() {
 		return 0, nil
+	}
+	if failure, ok := c.aheadErr.(readPanic); ok {
+		panic(failure.value)
 	}
 	if len(c.ahead) == 0 {
 		return 0, c.aheadErr
@@ -244,35 +272,4 @@ func (c *portableConn) Detach() (net.Conn, []byte, error) {
 	c.mu.Unlock()
 	c.leave()
 	return c.Conn, c.ahead, nil
-}
-
-// A portableSet is an engine's open portable connections.
-type portableSet struct {
-	mu    sync.Mutex
-	conns map[*portableConn]struct{}
-}
-
-func (s *portableSet) add(c *portableConn) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.conns == nil {
-		s.conns = make(map[*portableConn]struct{})
-	}
-	s.conns[c] = struct{}{}
-}
-
-func (s *portableSet) remove(c *portableConn) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	delete(s.conns, c)
-}
-
-func (s *portableSet) all() []Conn {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	conns := make([]Conn, 0, len(s.conns))
-	for c := range s.conns {
-		conns = append(conns, c)
-	}
-	return conns
 }

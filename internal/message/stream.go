@@ -11,14 +11,17 @@ import (
 // A Stream carries the body of one request in and its reply out.
 //
 // One goroutine may be in Read while another is in Inform, Send or SendFile.
-// The methods that never block (Arrived, NotifyHangup and the deadline
-// setters) may be called beside both, one at a time. Hijack, Finish and Abort
+// The methods that never block (Arrived, CloseRead, NotifyHangup and the
+// deadline setters) may be called beside both, one at a time. Hijack, Finish and Abort
 // are called with nothing else in progress, and nothing is called after them.
 type Stream interface {
 	// Read reads the body, first sending 100 Continue if the client waits for it.
 	Read(p []byte) (int, error)
 	// Arrived reports whether the rest of the body can be read without waiting.
 	Arrived() bool
+	// CloseRead ends any Read in progress, drops what has arrived of the body,
+	// and reports whether that was all of it.
+	CloseRead() (ended bool)
 	// Trailer returns the request's trailers once Read has returned io.EOF.
 	Trailer() http.Header
 
@@ -44,7 +47,7 @@ type Stream interface {
 
 // A FileSender is a Stream that can have the kernel copy a file to the client.
 type FileSender interface {
-	// SendFile is Send with the second piece read from src. The reply's
-	// length must have been announced, and must leave room for src.N bytes.
+	// SendFile is Send with the second piece read from src, a regular file that
+	// is a syscall.Conn. The reply's announced length must have room for src.N bytes.
 	SendFile(head *Reply, first []byte, src *io.LimitedReader) (int64, error)
 }

@@ -104,6 +104,24 @@ func (p *Pipeline) Arrived() bool {
 	return p.arrived()
 }
 
+// CloseRead implements [message.Stream].
+func (p *Pipeline) CloseRead() (ended bool) {
+	b := &p.body
+	if !b.mu.TryLock() {
+		p.SetReadDeadline(time.Now())
+		return false
+	}
+	defer b.mu.Unlock()
+	var scratch [512]byte
+	for b.err == nil && !b.decoder.Done() && len(p.in.unread()) > 0 {
+		_, used, err := b.decoder.Decode(scratch[:], p.in.unread())
+		p.in.skip(used)
+		b.err = err
+	}
+	p.watch()
+	return b.decoder.Done()
+}
+
 // watch has the engine look out for a hang-up, if someone wants to know and
 // the body no longer needs the socket.
 func (p *Pipeline) watch() {

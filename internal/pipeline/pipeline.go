@@ -200,11 +200,11 @@ func (p *Pipeline) Hijack() (net.Conn, *bufio.ReadWriter, error) {
 	if err := p.out.flush(); err != nil {
 		return nil, nil, err
 	}
-	p.outcome = Hijacked
 	nc, ahead, err := p.sock.Detach()
 	if err != nil {
 		return nil, nil, err
 	}
+	p.outcome = Hijacked
 	// What has been read must show as Buffered: callers take that much and
 	// then drop the reader for the connection.
 	early := append(p.Unread(), ahead...)

@@ -49,7 +49,7 @@ func (p *Pipeline) old() bool { return p.Request.Minor == 0 && p.Request.Major =
 
 // Send implements [message.Stream].
 func (p *Pipeline) Send(head *message.Reply, first, second []byte) error {
-	p.settleBody(head)
+	p.settleBody(head, false)
 	p.out.mu.Lock()
 	defer p.out.mu.Unlock()
 	p.appendHead(head)
@@ -69,7 +69,7 @@ func (p *Pipeline) writeBody(first, second []byte) error {
 
 // SendFile implements [message.FileSender].
 func (p *Pipeline) SendFile(head *message.Reply, first []byte, src *io.LimitedReader) (int64, error) {
-	p.settleBody(head)
+	p.settleBody(head, false)
 	p.out.mu.Lock()
 	defer p.out.mu.Unlock()
 	p.appendHead(head)
@@ -80,8 +80,7 @@ func (p *Pipeline) SendFile(head *message.Reply, first []byte, src *io.LimitedRe
 // Finish implements [message.Stream].
 func (p *Pipeline) Finish(head *message.Reply, body []byte, trailers []message.Pair) {
 	if head != nil && !p.body.empty {
-		head.Duplex = false
-		p.settleBody(head)
+		p.settleBody(head, true)
 		// Whatever the handler made of a malformed body, it was the client's mistake.
 		if fault, ok := p.body.err.(*message.Error); ok && head.Status/100 != 4 {
 			p.Reject(fault)
@@ -135,8 +134,9 @@ func (p *Pipeline) Abort() {
 
 // settleBody deals with an unread body before head, if there is one, goes out.
 // Many clients read nothing until they have sent everything, and would
-// deadlock with a server that writes a long reply first.
-func (p *Pipeline) settleBody(head *message.Reply) {
+// deadlock with a server that writes a long reply first. As in net/http, a
+// handler that is still running keeps the body if the connection is to close.
+func (p *Pipeline) settleBody(head *message.Reply, last bool) {
 	if head == nil || p.body.empty {
 		return
 	}
@@ -146,12 +146,18 @@ func (p *Pipeline) settleBody(head *message.Reply) {
 		unasked, p.body.owed = p.body.owed, false
 		p.out.mu.Unlock()
 	}
-	switch {
-	case unasked:
+	if unasked {
 		p.reply.closing = true
-	case !head.Duplex && p.body.mu.TryLock():
+		return
+	}
+	if head.Duplex && !last || !p.body.mu.TryLock() {
+		return
+	}
+	defer p.body.mu.Unlock()
+	if !last && (p.Request.Close || p.Request.Continue || readWishes(head).close || !p.config.KeepAlive()) {
+		p.reply.closing = !p.body.decoder.Done()
+	} else {
 		p.reply.closing = !p.discard()
-		p.body.mu.Unlock()
 	}
 }
 
