@@ -50,7 +50,7 @@ func (c Ctx) tryLock() *exchange {
 
 // lockWriter is lock, after waiting for any other write to end.
 func (c Ctx) lockWriter() *exchange {
-	if x := c.lock(); x != nil && c.await(&x.writing) {
+	if x := c.lock(); x != nil && (!x.writing || c.await(&x.writing)) {
 		return x
 	}
 	return nil

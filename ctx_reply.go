@@ -191,6 +191,10 @@ func (c Ctx) reply(status int, contentType string, force bool, body []byte) erro
 	}
 	r.begun, r.whole = true, true
 	r.head.Status, r.head.ContentType, r.head.Length = status, contentType, length
+	if len(body) <= bufferSize && r.err == nil {
+		r.buf, r.written = append(r.buf, body...), int64(len(body))
+		return nil
+	}
 	_, err := x.write(body)
 	return err
 }

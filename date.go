@@ -16,6 +16,10 @@ func (d *dateCache) now() string {
 	if text := d.text.Load(); text != nil {
 		return *text
 	}
+	return d.refresh()
+}
+
+func (d *dateCache) refresh() string {
 	t := time.Now()
 	text := t.UTC().Format(http.TimeFormat)
 	if d.text.CompareAndSwap(nil, &text) {

@@ -144,35 +144,54 @@ func (h *headerState) take(header http.Header) {
 	h.head.Fields = fields
 }
 
+// serverFields is the headers that matter to the server, by the length of their
+// names, no two of which are the same.
+var serverFields = [...]string{
+	4: "Date", 7: "Trailer", 10: "Connection", 12: "Content-Type", 14: "Content-Length", 16: "Content-Encoding", 17: "Transfer-Encoding",
+}
+
 // survey takes out of the list what is not sent as it stands, and says what
 // the reply has.
 func (h *headerState) survey() presence {
 	has, kept := h.muted, h.head.Fields[:0]
+	if has.contentType {
+		h.head.ContentType = ""
+	}
 	for _, f := range h.head.Fields {
-		switch is := func(name string) bool { return message.EqualFold(f.Name, name) }; {
-		case is("Content-Type"):
-			if has.contentType = true; h.head.Status == http.StatusNotModified {
+		name := ""
+		if n := len(f.Name); n < len(serverFields) && (f.Name == serverFields[n] || message.EqualFold(f.Name, serverFields[n])) {
+			name = serverFields[n]
+		}
+		switch name {
+		case "Content-Type":
+			// The last type goes in the head's own place, where encoders cache it.
+			if has.contentType && h.head.ContentType != "" && h.head.Status != http.StatusNotModified {
+				kept = append(kept, message.Pair{Name: f.Name, Value: h.head.ContentType})
+			}
+			if has.contentType, h.head.ContentType = true, f.Value; f.Value != "" || h.head.Status == http.StatusNotModified {
 				continue
 			}
-		case is("Content-Length"):
+		case "Content-Length":
 			continue
-		case is("Date"):
+		case "Date":
 			has.date = true
-		case is("Content-Encoding"):
+		case "Content-Encoding":
 			has.encoded = has.encoded || f.Value != ""
-		case is("Connection"):
+		case "Connection":
 			h.head.HopFields = true
-		case is("Transfer-Encoding"):
+		case "Transfer-Encoding":
 			if f.Value == "" {
 				continue
 			}
 			h.head.HopFields, has.hopCoding = true, true
 			has.coding = has.coding || !message.EqualFold(f.Value, "identity")
-		case is("Trailer"):
+		case "Trailer":
 			has.trailers = true
-		case strings.HasPrefix(f.Name, http.TrailerPrefix):
-			has.trailers = true
-			continue
+		default:
+			if strings.HasPrefix(f.Name, http.TrailerPrefix) {
+				has.trailers = true
+				continue
+			}
 		}
 		kept = append(kept, f)
 	}

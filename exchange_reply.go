@@ -37,7 +37,9 @@ type replyState struct {
 }
 
 func (r *replyState) reset() {
-	clear(r.head.Fields)
+	if len(r.head.Fields) > 0 {
+		clear(r.head.Fields)
+	}
 	fields, buf := r.head.Fields[:0], r.buf[:0]
 	if cap(fields) > maxKeptFields {
 		fields = nil
@@ -47,10 +49,13 @@ func (r *replyState) reset() {
 }
 
 func (x *exchange) begin() {
-	r := &x.out
-	if r.begun {
-		return
+	if !x.out.begun {
+		x.settleLength()
 	}
+}
+
+func (x *exchange) settleLength() {
+	r := &x.out
 	r.begun, r.head.Length = true, -1
 	if r.head.Status == 0 {
 		r.head.Status = http.StatusOK
@@ -139,8 +144,13 @@ func (x *exchange) commit(p []byte, last bool) *message.Reply {
 		return nil
 	}
 	r.committed = true
+	head := &r.head
+	if r.header == nil && len(head.Fields)+len(r.trailers) == 0 && r.whole && head.ContentType != "" && message.BodyAllowed(head.Status) {
+		head.Date = x.conn.server.date.now() // nothing else is left to decide
+		return head
+	}
 	r.fix()
-	head, has := &r.head, r.survey()
+	has := r.survey()
 	if has.coding && head.Length >= 0 {
 		logTo(x.errorLog, "dropped the Content-Length of a reply that also has a Transfer-Encoding")
 		head.Length = -1
@@ -148,7 +158,7 @@ func (x *exchange) commit(p []byte, last bool) *message.Reply {
 	if !has.date && x.conn != nil {
 		head.Date = x.conn.server.date.now()
 	}
-	if has.contentType || head.Status == http.StatusNotModified {
+	if head.Status == http.StatusNotModified {
 		head.ContentType = ""
 	}
 	if !message.BodyAllowed(head.Status) {

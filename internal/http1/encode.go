@@ -14,9 +14,6 @@ const CRLF = "\r\n"
 // AppendStatusLine appends the first line of an HTTP/1.1 reply, or of an
 // HTTP/1.0 one if old. The status has three digits.
 func AppendStatusLine(dst []byte, status int, old bool) []byte {
-	if status == http.StatusOK && !old {
-		return append(dst, "HTTP/1.1 200 OK\r\n"...)
-	}
 	minor := byte('1')
 	if old {
 		minor = '0'
@@ -39,23 +36,50 @@ func AppendFields(dst []byte, fields []message.Pair) []byte {
 	return dst
 }
 
-// AppendReply appends the head of a final reply. extra is zero or more whole
-// field lines of the connection's own.
-func AppendReply(dst []byte, r *message.Reply, old bool, extra string) []byte {
-	dst = AppendFields(AppendStatusLine(dst, r.Status, old), r.Fields)
+// A ReplyEncoder writes the heads of final replies. Replies in a row mostly have
+// the same type and date, so it keeps those lines, checked and formatted. The
+// zero value works.
+type ReplyEncoder struct {
+	contentType, date string
+	lines             []byte // the two lines, and then lengthName
+}
+
+const lengthName = "Content-Length: "
+
+// Append appends the head of r. extra is zero or more whole field lines of the
+// connection's own.
+func (e *ReplyEncoder) Append(dst []byte, r *message.Reply, old bool, extra string) []byte {
+	if r.ContentType != e.contentType || r.Date != e.date || e.lines == nil {
+		e.remember(r)
+	}
+	if r.Status == http.StatusOK && !old {
+		dst = append(dst, "HTTP/1.1 200 OK\r\n"...)
+	} else {
+		dst = AppendStatusLine(dst, r.Status, old)
+	}
+	if len(r.Fields) > 0 {
+		dst = AppendFields(dst, r.Fields)
+	}
+	if dst = append(dst, e.lines...); r.Length < 0 {
+		dst = dst[:len(dst)-len(lengthName)]
+	} else {
+		dst = append(strconv.AppendUint(dst, uint64(r.Length), 10), CRLF...)
+	}
+	if extra != "" {
+		dst = append(dst, extra...)
+	}
+	return append(dst, CRLF...)
+}
+
+func (e *ReplyEncoder) remember(r *message.Reply) {
+	lines := e.lines[:0]
 	if r.ContentType != "" {
-		dst = append(dst, "Content-Type: "...)
-		dst = append(message.AppendValue(dst, r.ContentType), CRLF...)
+		lines = append(message.AppendValue(append(lines, "Content-Type: "...), r.ContentType), CRLF...)
 	}
 	if r.Date != "" {
-		dst = append(dst, "Date: "...)
-		dst = append(append(dst, r.Date...), CRLF...)
+		lines = append(append(append(lines, "Date: "...), r.Date...), CRLF...)
 	}
-	if r.Length >= 0 {
-		dst = append(dst, "Content-Length: "...)
-		dst = append(strconv.AppendInt(dst, r.Length, 10), CRLF...)
-	}
-	return append(append(dst, extra...), CRLF...)
+	e.contentType, e.date, e.lines = r.ContentType, r.Date, append(lines, lengthName...)
 }
 
 // AppendChunkSize appends the line that opens a chunk of n > 0 bytes. The data

@@ -32,6 +32,10 @@ func (p *fieldParser) parse(b *message.Block) (done bool, err error) {
 	buf, line, colon, i := b.Buf, p.line, p.colon, p.pos
 	for {
 		if colon == 0 {
+			if i == line && i+1 < len(buf) && buf[i] == '\r' && buf[i+1] == '\n' {
+				p.line, p.colon, p.pos = line, 0, i+2
+				return true, nil
+			}
 			if i = message.SkipToken(buf, i); i == len(buf) {
 				break
 			}
@@ -46,11 +50,11 @@ func (p *fieldParser) parse(b *message.Block) (done bool, err error) {
 			colon = i
 			i++
 		}
-		if i = message.SkipValue(buf, i); i == len(buf) {
-			break
-		}
 		n := 2
-		if buf[i] != '\r' || i+1 == len(buf) || buf[i+1] != '\n' {
+		if i = message.SkipVisible(buf, i); i+1 >= len(buf) || buf[i] != '\r' || buf[i+1] != '\n' {
+			if i = message.SkipValue(buf, i); i == len(buf) {
+				break
+			}
 			if buf[i] != '\r' && buf[i] != '\n' {
 				return false, errFieldValue
 			}

@@ -25,6 +25,15 @@ type controls struct {
 	expectation, badTrailer   bool
 }
 
+// initials has, for each length, a bit for the first letter of each name that
+// controls.note looks for.
+var initials = func() (table [len("transfer-encoding") + 1]uint32) {
+	for _, name := range []string{"host", "expect", "pragma", "trailer", "connection", "content-length", "transfer-encoding"} {
+		table[len(name)] |= 1 << (name[0] & 31)
+	}
+	return table
+}()
+
 // interpret checks a head whose syntax is right, and works out where its body
 // ends (RFC 9112 §6.3) and whether the connection goes on (§9.3).
 func interpret(r *message.Request) error {
@@ -41,9 +50,13 @@ func interpret(r *message.Request) error {
 	}
 	var c controls
 	for _, f := range r.Fields {
-		const lengths = 1<<len("host") | 1<<len("expect") | 1<<len("trailer") | 1<<len("connection") |
-			1<<len("content-length") | 1<<len("transfer-encoding")
-		if lengths>>uint32(f.Name.End-f.Name.Start)&uint32(1) == 0 {
+		// Most fields are ruled out by their length, or their first letter.
+		name := r.Bytes(f.Name)
+		if len(name) >= len(initials) || initials[len(name)]>>(name[0]&31)&1 == 0 {
+			continue
+		}
+		if string(name) == "Host" && r.Host.End == 0 {
+			r.Host = f.Value
 			continue
 		}
 		if err := c.note(r, f); err != nil {

@@ -238,7 +238,7 @@ func FuzzReply(f *testing.F) {
 			t.Skip("net/http reads no longer trailers")
 		}
 		fields := []message.Pair{{Name: "X" + name, Value: value}}
-		raw := AppendReply(nil, &message.Reply{Status: 200, Fields: fields, ContentType: "a" + value, Length: -1}, false, "Transfer-Encoding: chunked\r\n")
+		raw := new(ReplyEncoder).Append(nil, &message.Reply{Status: 200, Fields: fields, ContentType: "a" + value, Length: -1}, false, "Transfer-Encoding: chunked\r\n")
 		if len(body) > 0 {
 			raw = append(append(AppendChunkSize(raw, len(body)), body...), CRLF...)
 		}

@@ -66,6 +66,9 @@ func (p *RequestParser) Parse(r *message.Request, buf []byte, limit int) (int, e
 
 func (p *RequestParser) requestLine(r *message.Request) (done bool, err error) {
 	buf := r.Buf
+	if p.pos == 0 && len(buf) > 4 && string(buf[:4]) == "GET " {
+		r.Method, p.part, p.pos = message.SpanOf(0, 3), inTarget, 4
+	}
 	switch p.part {
 	case inBlankLines:
 		for p.pos < len(buf) && (buf[p.pos] == '\r' || buf[p.pos] == '\n') {

@@ -1,6 +1,7 @@
 package message
 
 import (
+	"encoding/binary"
 	"net/http"
 
 	"github.com/briskhttp/brisk/internal/arena"
@@ -46,22 +47,31 @@ func (b *Block) Find(name string, from int) int {
 // Text returns a copy of the block's bytes with the field names in the
 // canonical case of net/http.
 func (b *Block) Text() string {
-	text := make([]byte, len(b.Buf))
+	text := make([]byte, len(b.Buf)+7) // so that a word can be read at any byte
 	copy(text, b.Buf)
 	for _, f := range b.Fields {
-		name := text[f.Name.Start:f.Name.End]
-		wrong := byte('a') // the first letter of the case that must not come next
-		for i, c := range name {
-			if c-wrong < 26 {
-				name[i] = c ^ 0x20
-			}
-			wrong = 'A'
-			if c == '-' {
-				wrong = 'a'
-			}
-		}
+		canonicalise(text[f.Name.Start:], int(f.Name.End-f.Name.Start))
 	}
-	return arena.Freeze(text)
+	return arena.Freeze(text[:len(b.Buf)])
+}
+
+// canonicalise gives the token b[:n] a capital at its start and after each
+// dash, and small letters elsewhere, eight bytes at a time. Tokens are ASCII,
+// so the sums below carry into no byte of the token but the one they are for.
+func canonicalise(b []byte, n int) {
+	starts := uint64(0x80) // the bytes that begin a word
+	for i := 0; i < n; i += 8 {
+		word := binary.LittleEndian.Uint64(b[i:])
+		small := word | ones*0x20
+		letters := (small + ones*(0x80-'a')) &^ (small + ones*(0x7f-'z')) & tops
+		if n-i < 8 {
+			letters &= 1<<(8*uint(n-i)) - 1
+		}
+		dashes := ^((word ^ ones*'-') + ones*0x7f) & tops
+		starts |= dashes << 8
+		binary.LittleEndian.PutUint64(b[i:], (word|letters>>2)&^((letters&starts)>>2))
+		starts = dashes >> 56
+	}
 }
 
 // Header returns the fields as a map whose strings are parts of text, which

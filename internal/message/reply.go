@@ -18,7 +18,7 @@ type Reply struct {
 	Fields []Pair
 	// ContentType and Date are sent after Fields unless they are empty.
 	ContentType, Date string
-	// Length is the Content-Length to send, or -1.
+	// Length is the Content-Length to send, or -1. It is -1 if Status allows no body.
 	Length int64
 	// HopFields reports that Fields holds Connection or Transfer-Encoding.
 	HopFields bool

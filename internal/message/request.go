@@ -57,7 +57,9 @@ type Request struct {
 
 // Reset empties r and keeps its storage.
 func (r *Request) Reset() {
-	*r = Request{Block: Block{Fields: r.Fields[:0]}}
+	fields := r.Fields[:0]
+	*r = Request{} // in place; a literal with Fields in it is built aside and copied
+	r.Fields = fields
 }
 
 // Is reports whether the request has the given method.
@@ -70,12 +72,13 @@ func (r *Request) CheckTarget() error {
 	if target[0] != '/' {
 		return r.parseTarget(string(target))
 	}
-	end := skipClass(target, 1, classPath)
-	r.PlainPath = end == len(target) || target[end] == '?'
-	if !r.PlainPath {
-		if end = bytes.IndexByte(target, '?'); end < 0 {
-			end = len(target)
+	end := len(target)
+	if r.PlainPath = allOfClass(target, classPath); !r.PlainPath {
+		if query := bytes.IndexByte(target, '?'); query >= 0 {
+			end, r.PlainPath = query, allOfClass(target[:query], classPath)
 		}
+	}
+	if !r.PlainPath {
 		path := r.Peek(r.Target)[:end]
 		for i := range len(path) {
 			if path[i] == '%' && !escapeAt(path, i) {
@@ -107,7 +110,7 @@ func (r *Request) parseTarget(target string) error {
 
 // CheckHost checks the value of the Host field.
 func (r *Request) CheckHost() error {
-	if host := r.Bytes(r.Host); skipClass(host, 0, classHost) != len(host) {
+	if !allOfClass(r.Bytes(r.Host), classHost) {
 		return errHost
 	}
 	return nil

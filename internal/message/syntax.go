@@ -8,6 +8,9 @@ import (
 	"strings"
 )
 
+// The lowest and the highest bit of each byte of a word.
+const ones, tops = 0x0101010101010101, 0x8080808080808080
+
 // Byte classes.
 const (
 	classToken = 1 << iota // RFC 9110 §5.6.2
@@ -32,34 +35,44 @@ var classes = func() (table [256]uint8) {
 // SkipToken returns the index of the first byte of b at or after i that cannot
 // be part of a token, or len(b).
 func SkipToken(b []byte, i int) int {
-	return skipClass(b, i, classToken)
-}
-
-func skipClass(b []byte, i int, class uint8) int {
 	for ; uint(i) < uint(len(b)); i++ {
-		if classes[b[i]]&class == 0 {
+		if classes[b[i]]&classToken == 0 {
 			break
 		}
 	}
 	return i
 }
 
+// allOfClass reports whether every byte is of a class, with no branch for each.
+func allOfClass(b []byte, class uint8) bool {
+	for ; len(b) >= 4; b = b[4:] {
+		class &= classes[b[0]] & classes[b[1]] & classes[b[2]] & classes[b[3]]
+	}
+	for _, c := range b {
+		class &= classes[c]
+	}
+	return class != 0
+}
+
 // IsToken reports whether b is a valid method or field name.
 func IsToken(b []byte) bool {
-	return len(b) > 0 && SkipToken(b, 0) == len(b)
+	return len(b) > 0 && allOfClass(b, classToken)
 }
 
 // SkipValue returns the index of the first byte of b at or after i that cannot
 // be part of a field value (RFC 9110 §5.5), or len(b).
 func SkipValue(b []byte, i int) int {
 	for {
-		i = skipFrom(b, i, ' ')
+		i = SkipVisible(b, i)
 		if i == len(b) || b[i] != '\t' {
 			return i
 		}
 		i++
 	}
 }
+
+// SkipVisible is SkipValue, but also stops at a tab, which is rare.
+func SkipVisible(b []byte, i int) int { return skipFrom(b, i, ' ') }
 
 // SkipTarget returns the index of the first space or control byte of b at or
 // after i, or len(b).
@@ -72,10 +85,9 @@ func SkipTarget(b []byte, i int) int {
 // one to DEL. Carries and borrows only travel upward from a byte that is
 // already marked, so the lowest mark is exact.
 func skipFrom(b []byte, i int, floor byte) int {
-	const ones, tops = 0x0101010101010101, 0x8080808080808080
 	floors := ones * uint64(floor)
-	for ; i+8 <= len(b); i += 8 {
-		word := binary.LittleEndian.Uint64(b[i:])
+	for ; i >= 0 && i < len(b)-7; i += 8 {
+		word := binary.LittleEndian.Uint64(b[i : i+8])
 		if marks := ((word - floors) | (word&^tops + ones)) &^ word & tops; marks != 0 {
 			return i + bits.TrailingZeros64(marks)/8
 		}

@@ -86,9 +86,10 @@ func TestSmallParsersAgreeWithTheStandardLibrary(t *testing.T) {
 			t.Fatalf("QueryValue(%q, %q) = %q, %v", query, name, got, found)
 		}
 
-		field := randomText(rng, "azAZ--_09`~", 9)
-		block := Block{Buf: []byte(field), Fields: []Field{{Name: SpanOf(0, len(field))}}}
-		if got := block.Text(); got != http.CanonicalHeaderKey(field) {
+		field := randomText(rng, "azAZmM---_09`~^|!.", 30)
+		after := ":" + randomText(rng, "aZ-\xff\r", 8)
+		block := Block{Buf: []byte(field + after), Fields: []Field{{Name: SpanOf(0, len(field))}}}
+		if got := block.Text(); got != http.CanonicalHeaderKey(field)+after {
 			t.Fatalf("the canonical form of %q is not %q", field, got)
 		}
 
@@ -97,5 +98,27 @@ func TestSmallParsersAgreeWithTheStandardLibrary(t *testing.T) {
 		if SkipValue(clean, 0) != len(clean) || strings.Trim(string(clean), " \t") != string(clean) || strings.Count(string(clean), "a") != strings.Count(value, "a") {
 			t.Fatalf("AppendValue(%q) = %q", value, clean)
 		}
+	}
+}
+
+func BenchmarkCanonicalise(b *testing.B) {
+	const name = "upgrade-insecure-requests"
+	buf := make([]byte, len(name)+7)
+	for label, change := range map[string]func(){
+		"words": func() { canonicalise(buf, len(name)) },
+		"bytes": func() {
+			for i, c := range buf[:len(name)] {
+				if start := i == 0 || buf[i-1] == '-'; start && c-'a' < 26 || !start && c-'A' < 26 {
+					buf[i] ^= 0x20
+				}
+			}
+		},
+	} {
+		b.Run(label, func(b *testing.B) {
+			for b.Loop() {
+				copy(buf, name)
+				change()
+			}
+		})
 	}
 }

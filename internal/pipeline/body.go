@@ -31,7 +31,9 @@ type body struct {
 }
 
 func (b *body) reset(r *message.Request, maxTrailers int) {
-	b.decoder.Reset(r.ContentLength, maxTrailers)
+	if r.ContentLength != 0 || !b.empty {
+		b.decoder.Reset(r.ContentLength, maxTrailers)
+	}
 	b.err, b.empty, b.owed = nil, r.ContentLength == 0, r.Continue
 }
 

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/briskhttp/brisk/internal/engine"
+	"github.com/briskhttp/brisk/internal/http1"
 )
 
 const (
@@ -25,6 +26,7 @@ type output struct {
 	mu    sync.Mutex // held while writing
 	sock  engine.Conn
 	buf   []byte
+	heads http1.ReplyEncoder
 	parts [4][]byte
 	err   error // the first failure; nothing is written after it
 
@@ -32,13 +34,9 @@ type output struct {
 	holding bool
 }
 
-// hold bounds how long the replies in the buffer wait for the next handler.
+// hold bounds how long the replies in the buffer wait for later handlers. It
+// needs o.mu.
 func (o *output) hold() {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	if o.holding || len(o.buf) == 0 {
-		return
-	}
 	o.holding = true
 	if o.timer != nil {
 		o.timer.Reset(holdLimit)

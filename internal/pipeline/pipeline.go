@@ -99,8 +99,7 @@ func (p *Pipeline) Begin(sock engine.Conn, since time.Time) {
 // Next moves on to the next request that has wholly arrived, and reports
 // whether there is one. It answers a malformed request itself.
 func (p *Pipeline) Next() bool {
-	held := p.answering
-	if held {
+	if p.answering {
 		p.retire()
 	}
 	unread := p.in.unread()
@@ -127,9 +126,6 @@ func (p *Pipeline) Next() bool {
 	p.answering = true
 	p.body.reset(&p.Request, p.config.MaxHead)
 	p.reply = reply{}
-	if held {
-		p.out.hold()
-	}
 	if d := p.config.ReadTimeout; d > 0 && !p.Arrived() {
 		p.SetReadDeadline(p.since.Add(d))
 	}

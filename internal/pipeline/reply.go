@@ -107,6 +107,8 @@ func (p *Pipeline) Finish(head *message.Reply, body []byte, trailers []message.P
 	drained := p.body.decoder.Done()
 	if len(o.buf) >= maxHeld || !drained {
 		o.write()
+	} else if !o.holding && len(p.in.unread()) > 0 {
+		o.hold()
 	}
 	failed := o.err != nil
 	o.mu.Unlock()
@@ -168,6 +170,13 @@ func (p *Pipeline) appendHead(head *message.Reply) {
 		return
 	}
 	r, old := &p.reply, p.old()
+	// The usual reply has a length and leaves the connection as it was.
+	if q := &p.Request; head.Length >= 0 && !(old || head.HopFields || r.closing || q.Close || q.Continue) &&
+		!q.Is(http.MethodHead) && !q.Is(http.MethodConnect) && p.config.KeepAlive() {
+		r.framing = byLength
+		p.out.buf = p.out.heads.Append(p.out.buf, head, false, "")
+		return
+	}
 	var wish wishes
 	if head.HopFields {
 		wish = readWishes(head)
@@ -209,7 +218,7 @@ func (p *Pipeline) appendHead(head *message.Reply) {
 	case r.framing == byChunks:
 		extra = "Transfer-Encoding: chunked\r\n"
 	}
-	p.out.buf = http1.AppendReply(p.out.buf, head, old, extra)
+	p.out.buf = p.out.heads.Append(p.out.buf, head, old, extra)
 	if p.Request.Continue {
 		r.begun.Store(true)
 	}
@@ -244,6 +253,6 @@ func (p *Pipeline) Reject(fault *message.Error) {
 	}
 	p.out.mu.Lock()
 	defer p.out.mu.Unlock()
-	p.out.buf = append(http1.AppendReply(p.out.buf, &head, false, "Connection: close\r\n"), text...)
+	p.out.buf = append(p.out.heads.Append(p.out.buf, &head, false, "Connection: close\r\n"), text...)
 	p.outcome = Linger
 }
