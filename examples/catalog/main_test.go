@@ -95,6 +95,12 @@ func TestRealClientsAndCtrlC(t *testing.T) {
 		})
 	}
 
+	t.Run("browser", func(t *testing.T) {
+		if dom := testkit.Browse(t, url+"/"); !strings.Contains(dom, `<a href="/compute">`) {
+			t.Error(dom)
+		}
+	})
+
 	cmd.Process.Signal(os.Interrupt)
 	rest, _ := io.ReadAll(out)
 	if err := cmd.Wait(); err != nil || string(rest) != "catalog: stopped\n" {

@@ -45,7 +45,7 @@ func (c *claim) run(caseName, server string) *results.Run {
 
 func (c *claim) ratio(caseName, server, base string, m results.Metric, unit string) results.Estimate {
 	ratio := c.run(caseName, server).Against(c.run(caseName, base), m)
-	c.say("%s has %v the %s of %s", server, ratio, unit, base)
+	c.say("%s, %s against %s: %v", unit, server, base, ratio)
 	return ratio
 }
 
@@ -71,6 +71,18 @@ func (c *claim) nanos(name string) float64 {
 	nanos, _ := c.bench(name)
 	c.say("%s %.3g ns", name, nanos)
 	return nanos
+}
+
+// cheaper reports whether one benchmark beats another by more than the noise.
+func (c *claim) cheaper(a, b string) bool {
+	if c.nanos(a); c.nanos(b) == 0 || c.missing != nil {
+		return false
+	}
+	first, second := results.Estimated(c.Benchmark(a).Nanos), results.Estimated(c.Benchmark(b).Nanos)
+	if first.High >= second.Low && second.High >= first.Low {
+		c.say("a tie")
+	}
+	return first.High < second.Low
 }
 
 // all is && without the short cut, so that every part leaves its evidence.
@@ -183,14 +195,13 @@ func goroutineFindings(e *results.Experiment) []results.Finding {
 	return []results.Finding{
 		judge(e, "Done in place, the addition takes 0.23 ns (held below 0.5).", func(c *claim) bool { return c.nanos("serial") < 0.5 }),
 		judge(e, "Joining by a WaitGroup is cheaper than by a channel (published: 131 ns against 280).", func(c *claim) bool {
-			return c.nanos("each/waitgroup") < c.nanos("each/channel")
+			return c.cheaper("each/waitgroup", "each/channel")
 		}),
 		judge(e, "On one channel, a bigger pool is slower (published: 96, 193 and 244 ns).", func(c *claim) bool {
-			small, middle, big := c.nanos("pool/10"), c.nanos("pool/100"), c.nanos("pool/1000")
-			return small < middle && middle < big
+			return all(c.cheaper("pool/10", "pool/100"), c.cheaper("pool/100", "pool/1000"))
 		}),
 		judge(e, "A channel for each worker beats one for all (published: 74 ns against 193).", func(c *claim) bool {
-			return c.nanos("sharded/100") < c.nanos("pool/100")
+			return c.cheaper("sharded/100", "pool/100")
 		}),
 		judge(e, "Bounding concurrency matters more than reusing goroutines (held if a semaphore gives most of a pool's gain).", func(c *claim) bool {
 			free, bounded, pooled := c.nanos("each/waitgroup"), c.nanos("semaphore/100"), c.nanos("pool/100")

@@ -61,7 +61,7 @@ func tables(c *results.Case) []table {
 }
 
 func speedTable(c *results.Case) table {
-	t := table{{"server", "CPU/request", "efficiency vs " + c.Baseline, "requests/s", "rate vs " + c.Baseline, "MB/s", "server busy", "load busy", "errors"}}
+	t := table{{"server", "CPU/request", "efficiency vs " + c.Baseline, "requests/s", "rate vs " + c.Baseline, "MB/s", "server busy", "load busy", "load CPU/request", "errors"}}
 	base := c.Run(c.Baseline)
 	for _, r := range c.Runs {
 		total, failed := r.Total(), int64(0)
@@ -81,7 +81,8 @@ func speedTable(c *results.Case) table {
 		busy := func(cpu time.Duration) string { return fmt.Sprintf("%.0f%%", 100*cpu.Seconds()/total.Wall.Seconds()) }
 		t = append(t, []string{
 			r.Server, cost, against(results.Efficiency), count(r.Median(results.Throughput)), against(results.Throughput),
-			fmt.Sprintf("%.1f", float64(total.Bytes)/total.Wall.Seconds()/1e6), busy(total.ServerCPU), busy(total.LoadCPU), count(float64(failed)),
+			fmt.Sprintf("%.1f", float64(total.Bytes)/total.Wall.Seconds()/1e6), busy(total.ServerCPU), busy(total.LoadCPU),
+			short(total.LoadCPU / time.Duration(max(total.Requests, 1))), count(float64(failed)),
 		})
 	}
 	return t
