@@ -35,8 +35,9 @@ type conn struct {
 	remote     string
 
 	// The rest belongs to the worker that is serving the connection.
-	own         net.Conn   // the listener's connection, if ConnState wants it
+	own         net.Conn   // the listener's connection, on the portable engine
 	work        *workspace // kept between turns only while a head is incomplete
+	http2       *multiplex // nil for HTTP/1
 	opened      time.Time  // zero once a request has been served
 	lingerUntil time.Time  // zero unless closing
 	greeted     bool       // any handshake is done
@@ -57,16 +58,13 @@ func newWorkspace(s *Server) *workspace {
 }
 
 func (s *Server) newConn(base context.Context, sock engine.Conn, nc net.Conn) *conn {
-	c := &conn{server: s, sock: sock, base: base, opened: time.Now()}
+	c := &conn{server: s, sock: sock, base: base, own: nc, opened: time.Now()}
 	if s.ConnContext != nil {
 		if c.base = s.ConnContext(base, nc); c.base == nil {
 			panic("brisk: Server.ConnContext returned nil; return the context that it was given instead")
 		}
 	}
-	if s.ConnState != nil {
-		c.own = nc
-		c.report(http.StateNew)
-	}
+	c.report(http.StateNew)
 	sock.SetIdleTimeout(s.readHeaderTimeout())
 	return c
 }
@@ -82,6 +80,8 @@ func (c *conn) Serve(expired bool) bool {
 	switch {
 	case !c.lingerUntil.IsZero():
 		return c.discardInput(expired)
+	case c.http2 != nil:
+		return c.follow(c.http2.Serve(nil))
 	case !c.greeted:
 		return c.greet(expired)
 	}
@@ -89,12 +89,32 @@ func (c *conn) Serve(expired bool) bool {
 }
 
 // Closed implements engine.Session.
-func (c *conn) Closed() { c.report(http.StateClosed) }
+func (c *conn) Closed() {
+	if c.http2 != nil {
+		c.http2.close()
+	}
+	c.report(http.StateClosed)
+}
 
 // greet does what comes before the first request.
 func (c *conn) greet(expired bool) bool {
 	c.greeted = true
-	if secure := c.sock.TLS(); secure != nil && (expired || !c.handshake(secure)) {
+	secure, protocols := c.sock.TLS(), c.server.protocols
+	switch {
+	case secure == nil:
+		if wrapper, ok := c.own.(interface{ ConnectionState() tls.ConnectionState }); ok {
+			c.tls = new(wrapper.ConnectionState())
+		}
+		if !protocols.HTTP1() {
+			return protocols.UnencryptedHTTP2() && c.startHTTP2(0, nil)
+		}
+	case expired || !c.handshake(secure):
+		return false
+	case c.takeOver(secure):
+		return false
+	case c.tls.NegotiatedProtocol == "h2":
+		return protocols.HTTP2() && c.startHTTP2(0, nil)
+	case !protocols.HTTP1():
 		return false
 	}
 	return c.serveHTTP1(expired)
@@ -107,6 +127,8 @@ func (c *conn) serveHTTP1(expired bool) (open bool) {
 		w = s.workspaces.Get().(*workspace)
 	}
 	p, answered := w.pipeline, false
+	var preface int // how much of HTTP/2's has been read
+	var early []byte
 	// Deferred, so that earlier replies go out even if a handler ends the goroutine.
 	defer func() {
 		if v := recover(); v != nil {
@@ -117,13 +139,21 @@ func (c *conn) serveHTTP1(expired bool) (open bool) {
 			c.work = nil
 			s.workspaces.Put(w)
 		}
-		open = c.await(outcome, answered, resumed, expired)
+		if preface > 0 {
+			open = c.startHTTP2(preface, early)
+		} else {
+			open = c.await(outcome, answered, resumed, expired)
+		}
 	}()
 	for p.Begin(c.sock, c.opened); p.Next(); {
+		if p.Request.Major == 2 && c.tls == nil && !c.opened.IsZero() && s.protocols.UnencryptedHTTP2() {
+			preface, early = len(p.Request.Buf), p.Unread()
+			break
+		}
 		answered, c.opened = true, time.Time{}
 		c.report(http.StateActive)
 		w.exchange.serve(c, p, &p.Request)
-		if c.own != nil && p.Flush() {
+		if s.ConnState != nil && p.Flush() {
 			c.report(http.StateIdle)
 		}
 	}
@@ -177,7 +207,7 @@ func (c *conn) discardInput(expired bool) bool {
 }
 
 func (c *conn) report(state http.ConnState) {
-	if c.own != nil {
+	if c.server.ConnState != nil {
 		c.server.ConnState(c.own, state)
 	}
 }

@@ -251,13 +251,13 @@ var nativeCases = map[string]struct {
 }
 
 func TestNativeRepliesAreTheSameOnEveryServer(t *testing.T) {
-	on(t, append(hosts, tlsKinds...), func(t *testing.T, k kind) { runNativeCases(t, k, (*site).client) })
+	on(t, slices.Concat(hosts, tlsKinds, http2Kinds), runNativeCases)
 }
 
-func runNativeCases(t *testing.T, k kind, client func(*site) *http.Client) {
+func runNativeCases(t *testing.T, k kind) {
 	for name, want := range nativeCases {
 		site := k.serve(t, want.h)
-		res, err := client(site).Post(site.url("/"), "a/b", strings.NewReader("body"))
+		res, err := site.client().Post(site.url("/"), "a/b", strings.NewReader("body"))
 		if err != nil {
 			t.Errorf("%s: %v", name, err)
 			continue

@@ -13,6 +13,7 @@ package brisk
 //
 //	serve.go           accepts the connection and gives it to internal/engine
 //	conn.go            takes the requests that have arrived, from internal/pipeline
+//	                   (conn_http2.go and internal/http2 for HTTP/2)
 //	exchange.go        runs the handler
 //	ctx_*.go           are what a native handler calls; bridge_*.go, an http.Handler
 //	exchange_reply.go  buffers the reply and hands it back to the pipeline

@@ -11,7 +11,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/briskhttp/brisk/internal/arena"
 	"github.com/briskhttp/brisk/internal/message"
 )
 
@@ -88,10 +87,10 @@ func (g *guestStream) writeHead(head *message.Reply, trailers []message.Pair) {
 		return len(values) > 0 && !strings.HasPrefix(name, http.TrailerPrefix)
 	})
 	for _, f := range head.Fields {
-		header.Add(f.Name, cleanValue(f.Value))
+		header.Add(f.Name, message.CleanValue(f.Value))
 	}
 	if head.ContentType != "" {
-		header.Set("Content-Type", cleanValue(head.ContentType))
+		header.Set("Content-Type", message.CleanValue(head.ContentType))
 	}
 	if head.Length >= 0 && !g.encoded {
 		header.Set("Content-Length", strconv.FormatInt(head.Length, 10))
@@ -102,17 +101,10 @@ func (g *guestStream) writeHead(head *message.Reply, trailers []message.Pair) {
 	maps.Copy(header, announced)
 }
 
-func cleanValue(value string) string {
-	if message.SkipValue(arena.View(value), 0) == len(value) {
-		return value
-	}
-	return string(message.AppendValue(nil, value))
-}
-
 func (g *guestStream) addTrailers(trailers []message.Pair) {
 	for _, f := range trailers {
 		name := http.TrailerPrefix + http.CanonicalHeaderKey(f.Name)
-		g.w.Header()[name] = append(g.w.Header()[name], cleanValue(f.Value))
+		g.w.Header()[name] = append(g.w.Header()[name], message.CleanValue(f.Value))
 	}
 }
 

@@ -21,18 +21,19 @@ import (
 
 	"github.com/briskhttp/brisk"
 	"github.com/briskhttp/brisk/brisktest"
+	"github.com/briskhttp/brisk/internal/selfsigned"
 	"github.com/briskhttp/brisk/internal/testkit"
 )
 
 func TestMain(m *testing.M) { testkit.MainWithoutLeaks(m) }
 
-var certificate, roots = testkit.Certificate("localhost")
+var certificate, roots = selfsigned.Certificate("localhost")
 
 // A kind is one way to serve and reach a server.
 type kind struct {
-	name                      string
-	network                   string
-	portable, secure, netHTTP bool
+	name                             string
+	network                          string
+	portable, secure, netHTTP, http2 bool
 }
 
 var (
@@ -45,6 +46,11 @@ var (
 	engines = append([]kind{defaultKind, portableKind}, tlsKinds...)
 	// everyKind adds the other transports.
 	everyKind = append([]kind{{name: "unix", network: "unix"}, {name: "memory", network: "memory"}}, engines...)
+	// http2Kinds is what every test of HTTP/2 runs on.
+	http2Kinds = []kind{
+		{name: "h2c", network: "tcp", http2: true}, {name: "h2c-portable", network: "tcp", http2: true, portable: true},
+		{name: "h2", network: "tcp", http2: true, secure: true}, {name: "h2-portable", network: "tcp", http2: true, secure: true, portable: true},
+	}
 	// hosts is what every test of native handlers runs on.
 	hosts = []kind{defaultKind, portableKind, oracleKind}
 )
@@ -85,6 +91,11 @@ func (k kind) serve(t testing.TB, h http.Handler) *site { return k.start(t, &bri
 func (k kind) start(t testing.TB, s *brisk.Server) *site {
 	site := &site{t: t, kind: k, listener: k.listen(t), log: new(testkit.Log), served: make(chan error, 1)}
 	s.Portable, s.ErrorLog = k.portable, log.New(site.log, "", 0)
+	if k.http2 && !k.secure && s.Protocols == nil {
+		s.Protocols = new(http.Protocols)
+		s.Protocols.SetHTTP1(true)
+		s.Protocols.SetUnencryptedHTTP2(true)
+	}
 	if k.secure && s.TLSConfig == nil {
 		s.TLSConfig = &tls.Config{Certificates: []tls.Certificate{certificate}}
 	}
@@ -124,9 +135,14 @@ func (s *site) url(path string) string {
 	return "http://localhost" + path
 }
 
-// client returns an HTTP/1.1 client for the site.
+// client returns a client that speaks the protocol of the site's kind.
 func (s *site) client() *http.Client {
 	transport := &http.Transport{DialContext: s.dialPlain, TLSClientConfig: &tls.Config{RootCAs: roots}, MaxIdleConnsPerHost: 100}
+	if s.kind.http2 {
+		transport.Protocols = new(http.Protocols)
+		transport.Protocols.SetHTTP2(true)
+		transport.Protocols.SetUnencryptedHTTP2(true)
+	}
 	s.t.Cleanup(transport.CloseIdleConnections)
 	return &http.Client{Transport: transport, Timeout: 6 * testkit.Patience}
 }
@@ -145,7 +161,7 @@ func (s *site) dial() *peer {
 	raw := c
 	s.t.Cleanup(func() { raw.Close() })
 	if s.kind.secure {
-		c = tls.Client(c, &tls.Config{RootCAs: roots, ServerName: "localhost"})
+		c = tls.Client(c, &tls.Config{RootCAs: roots, ServerName: "localhost", NextProtos: map[bool][]string{true: {"h2"}}[s.kind.http2]})
 	}
 	c.SetDeadline(time.Now().Add(testkit.Patience))
 	return &peer{Conn: c, t: s.t, r: bufio.NewReader(c)}

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/briskhttp/brisk/internal/engine"
+	"github.com/briskhttp/brisk/internal/http2"
 	"github.com/briskhttp/brisk/internal/pipeline"
 )
 
@@ -87,10 +88,11 @@ type Server struct {
 	// implies Portable.
 	ConnContext func(ctx context.Context, c net.Conn) context.Context
 
-	// HTTP2 tunes HTTP/2 connections.
+	// HTTP2 tunes HTTP/2 connections. By default one has up to 250 streams.
 	HTTP2 *http.HTTP2Config
 
-	// Protocols is the set of protocols to serve.
+	// Protocols is the set of protocols to serve. If nil, it is HTTP/1, and
+	// HTTP/2 over TLS. UnencryptedHTTP2 adds HTTP/2 by prior knowledge.
 	Protocols *http.Protocols
 
 	// Portable gives every connection a goroutine of its own, as happens anyway
@@ -110,7 +112,9 @@ type Server struct {
 	prepareOnce sync.Once
 	std         *http.Server // what handlers find under http.ServerContextKey
 	native      Handler      // Handler, if it is one
+	protocols   http.Protocols
 	http1       pipeline.Config
+	http2       http2.Config
 	workspaces  sync.Pool // of *workspace
 	date        dateCache
 
@@ -165,6 +169,23 @@ func (s *Server) prepare() {
 			WriteTimeout: s.WriteTimeout,
 			KeepAlive:    s.keepsAlive,
 			Date:         s.date.now,
+		}
+		s.http2 = http2.Config{
+			MaxHead:      s.maxHeaderBytes(),
+			HeadTimeout:  s.readHeaderTimeout(),
+			IdleTimeout:  s.idleTimeout(),
+			ReadTimeout:  s.ReadTimeout,
+			WriteTimeout: s.WriteTimeout,
+			KeepAlive:    s.keepsAlive,
+			Stopped:      func() bool { return s.phase.Load() == stopped },
+			Date:         s.date.now,
+		}
+		s.http2.Tune(s.HTTP2)
+		if s.Protocols != nil {
+			s.protocols = *s.Protocols
+		} else {
+			s.protocols.SetHTTP1(true)
+			s.protocols.SetHTTP2(s.TLSNextProto == nil || s.TLSNextProto["h2"] != nil)
 		}
 		s.workspaces.New = func() any { return newWorkspace(s) }
 	})

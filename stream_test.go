@@ -301,7 +301,7 @@ func TestEveryReplyReachesItsOwnClient(t *testing.T) {
 		c.SetHeader("Token", c.Query("token"))
 		return c.Bytes(200, "a/b", body)
 	})
-	on(t, everyKind, func(t *testing.T, k kind) {
+	on(t, append(everyKind, http2Kinds...), func(t *testing.T, k kind) {
 		site := k.serve(t, echo)
 		client := site.client()
 		var group sync.WaitGroup
@@ -344,7 +344,11 @@ func TestHugeBodiesStreamInBoundedMemory(t *testing.T) {
 		}
 		return err
 	})
-	on(t, []kind{defaultKind, portableKind}, func(t *testing.T, k kind) {
+	on(t, []kind{defaultKind, portableKind, http2Kinds[0]}, func(t *testing.T, k kind) {
+		size := size
+		if k.http2 {
+			size /= 8 // Go's client allocates for each frame
+		}
 		var before, after runtime.MemStats
 		runtime.ReadMemStats(&before)
 		site := k.serve(t, h)

@@ -8,6 +8,7 @@ import (
 	"net"
 	"net/http"
 	"slices"
+	"strconv"
 	"time"
 
 	"github.com/briskhttp/brisk/internal/message"
@@ -48,16 +49,22 @@ func (s *Server) tlsConfig() *tls.Config {
 	if config == nil {
 		config = new(tls.Config)
 	}
-	config.NextProtos = slices.DeleteFunc(slices.Clone(config.NextProtos), func(proto string) bool {
-		return proto == "h2" && s.TLSNextProto[proto] == nil
-	})
-	if !slices.Contains(config.NextProtos, "http/1.1") {
-		config.NextProtos = append(config.NextProtos, "http/1.1")
+	s.prepare()
+	config.NextProtos = slices.Clone(config.NextProtos)
+	for _, offer := range []struct {
+		name string
+		on   bool
+	}{{"h2", s.protocols.HTTP2()}, {"http/1.1", s.protocols.HTTP1()}} {
+		if !offer.on {
+			config.NextProtos = slices.DeleteFunc(config.NextProtos, func(name string) bool { return name == offer.name })
+		} else if !slices.Contains(config.NextProtos, offer.name) {
+			config.NextProtos = append(config.NextProtos, offer.name)
+		}
 	}
 	return config
 }
 
-// handshake makes the TLS handshake and reports whether HTTP follows.
+// handshake makes the TLS handshake and reports whether it succeeded.
 func (c *conn) handshake(secure *tls.Conn) bool {
 	s := c.server
 	limit := s.readHeaderTimeout()
@@ -87,13 +94,21 @@ func (c *conn) handshake(secure *tls.Conn) bool {
 	state := secure.ConnectionState()
 	c.tls = &state
 
-	if proto := state.NegotiatedProtocol; proto != "" && proto != "http/1.1" && proto != "http/1.0" {
-		if takeOver := s.TLSNextProto[proto]; takeOver != nil {
-			takeOver(s.std, secure, nextProtoHandler{c})
-		}
+	return true
+}
+
+// takeOver reports whether the agreed protocol is one that Brisk does not speak
+// itself, after giving the connection to its TLSNextProto function if it has one.
+func (c *conn) takeOver(secure *tls.Conn) bool {
+	proto := c.tls.NegotiatedProtocol
+	if proto == "" || proto == "http/1.1" || proto == "http/1.0" {
 		return false
 	}
-	return true
+	serve := c.server.TLSNextProto[proto]
+	if serve != nil {
+		serve(c.server.std, secure, nextProtoHandler{c})
+	}
+	return serve != nil || proto != "h2"
 }
 
 const plainOnTLS = "400 Bad Request: plain HTTP was sent to an HTTPS port; use https://\n"
@@ -102,7 +117,11 @@ func (c *conn) refuseHandshake(err error) {
 	// A TLS record does not start with a letter; every method does.
 	record, ok := errors.AsType[tls.RecordHeaderError](err)
 	if ok && record.Conn != nil && record.RecordHeader[0] >= 'A' && message.IsToken(record.RecordHeader[:3]) {
-		io.WriteString(record.Conn, "HTTP/1.0 400 Bad Request\r\nContent-Type: text/plain; charset=utf-8\r\n\r\n"+plainOnTLS)
+		io.WriteString(record.Conn, "HTTP/1.0 400 Bad Request\r\nContent-Type: text/plain; charset=utf-8\r\nContent-Length: "+
+			strconv.Itoa(len(plainOnTLS))+"\r\n\r\n"+plainOnTLS)
+		// The rest of the request is unread, and closing on it would send a reset.
+		record.Conn.SetReadDeadline(time.Now().Add(lingerSilence))
+		io.CopyN(io.Discard, record.Conn, http.DefaultMaxHeaderBytes)
 		err = errors.New("the client sent plain HTTP")
 	}
 	// Health checks connect and leave without a word.

@@ -3,6 +3,7 @@ package message
 import (
 	"net/http"
 	"slices"
+	"strconv"
 
 	"github.com/briskhttp/brisk/internal/arena"
 )
@@ -24,6 +25,17 @@ type Reply struct {
 	HopFields bool
 	// Duplex reports that the handler may go on reading the request's body.
 	Duplex bool
+}
+
+// WantsClose reports whether the handler set "Connection: close".
+func (r *Reply) WantsClose() bool {
+	return slices.ContainsFunc(r.Fields, func(f Pair) bool { return EqualFold(f.Name, "Connection") && HasElement(f.Value, "close") })
+}
+
+// Reply returns the reply that tells the peer of its mistake.
+func (e *Error) Reply(date string) (head Reply, text string) {
+	text = strconv.Itoa(e.Status) + " " + http.StatusText(e.Status) + ": " + e.Reason + "\n"
+	return Reply{Status: e.Status, ContentType: "text/plain; charset=utf-8", Date: date, Length: int64(len(text))}, text
 }
 
 // BodyAllowed reports whether a reply with this status can have content
@@ -61,4 +73,12 @@ func AppendValue(dst []byte, value string) []byte {
 		dst[start+i] = ' '
 	}
 	return dst
+}
+
+// CleanValue returns what AppendValue would append.
+func CleanValue(value string) string {
+	if n := len(value); n == 0 || value[0] > ' ' && value[n-1] > ' ' && SkipValue(arena.View(value), 0) == n {
+		return value
+	}
+	return string(AppendValue(nil, value))
 }

@@ -15,6 +15,7 @@ const ones, tops = 0x0101010101010101, 0x8080808080808080
 const (
 	classToken = 1 << iota // RFC 9110 §5.6.2
 	classHost              // RFC 3986 §3.2.2, with a port and an IPv6 zone
+	classLower             // a token, but for capital letters
 	classPath              // stands for itself in a path, and net/url would not escape it
 )
 
@@ -27,6 +28,11 @@ var classes = func() (table [256]uint8) {
 	} {
 		for _, c := range []byte(alphanumeric + members) {
 			table[c] |= class
+		}
+	}
+	for c := range table {
+		if table[c]&classToken != 0 && (c < 'A' || c > 'Z') {
+			table[c] |= classLower
 		}
 	}
 	return table
@@ -58,6 +64,9 @@ func allOfClass(b []byte, class uint8) bool {
 func IsToken(b []byte) bool {
 	return len(b) > 0 && allOfClass(b, classToken)
 }
+
+// IsLowerToken reports whether b is a valid field name in HTTP/2.
+func IsLowerToken(b []byte) bool { return len(b) > 0 && allOfClass(b, classLower) }
 
 // SkipValue returns the index of the first byte of b at or after i that cannot
 // be part of a field value (RFC 9110 §5.5), or len(b).

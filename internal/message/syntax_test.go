@@ -95,7 +95,7 @@ func TestSmallParsersAgreeWithTheStandardLibrary(t *testing.T) {
 
 		value := randomText(rng, "ab \t\r\n\x00\x7f\xff", 20)
 		clean := AppendValue(nil, value)
-		if SkipValue(clean, 0) != len(clean) || strings.Trim(string(clean), " \t") != string(clean) || strings.Count(string(clean), "a") != strings.Count(value, "a") {
+		if CleanValue(value) != string(clean) || SkipValue(clean, 0) != len(clean) || strings.Trim(string(clean), " \t") != string(clean) || strings.Count(string(clean), "a") != strings.Count(value, "a") {
 			t.Fatalf("AppendValue(%q) = %q", value, clean)
 		}
 	}

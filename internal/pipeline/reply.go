@@ -4,7 +4,6 @@ import (
 	"io"
 	"net/http"
 	"slices"
-	"strconv"
 	"sync/atomic"
 
 	"github.com/briskhttp/brisk/internal/http1"
@@ -156,7 +155,7 @@ func (p *Pipeline) settleBody(head *message.Reply, last bool) {
 		return
 	}
 	defer p.body.mu.Unlock()
-	if !last && (p.Request.Close || p.Request.Continue || readWishes(head).close || !p.config.KeepAlive()) {
+	if !last && (p.Request.Close || p.Request.Continue || head.WantsClose() || !p.config.KeepAlive()) {
 		p.reply.closing = !p.body.decoder.Done()
 	} else {
 		p.reply.closing = !p.discard()
@@ -228,10 +227,10 @@ func (p *Pipeline) appendHead(head *message.Reply) {
 type wishes struct{ connection, close, identity bool }
 
 func readWishes(head *message.Reply) (w wishes) {
+	w.close = head.WantsClose()
 	for _, f := range head.Fields {
 		if message.EqualFold(f.Name, "Connection") {
 			w.connection = true
-			w.close = w.close || message.HasElement(f.Value, "close")
 		} else if message.EqualFold(f.Name, "Transfer-Encoding") {
 			w.identity = message.EqualFold(f.Value, "identity")
 		}
@@ -241,13 +240,7 @@ func readWishes(head *message.Reply) (w wishes) {
 
 // Reject answers the request in hand with fault, and ends the connection.
 func (p *Pipeline) Reject(fault *message.Error) {
-	text := strconv.Itoa(fault.Status) + " " + http.StatusText(fault.Status) + ": " + fault.Reason + "\n"
-	head := message.Reply{
-		Status:      fault.Status,
-		ContentType: "text/plain; charset=utf-8",
-		Date:        p.config.Date(),
-		Length:      int64(len(text)),
-	}
+	head, text := fault.Reply(p.config.Date())
 	if p.Request.Is(http.MethodHead) {
 		text = ""
 	}

@@ -1,4 +1,5 @@
-package testkit
+// Package selfsigned makes throwaway certificates for tests and for the lab.
+package selfsigned
 
 import (
 	"crypto/ecdsa"
@@ -7,6 +8,7 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"crypto/x509/pkix"
+	"encoding/pem"
 	"net"
 	"time"
 )
@@ -28,6 +30,12 @@ func Certificate(name string) (tls.Certificate, *x509.CertPool) {
 	pool := x509.NewCertPool()
 	pool.AddCert(leaf)
 	return tls.Certificate{Certificate: [][]byte{leaf.Raw}, PrivateKey: key, Leaf: leaf}, pool
+}
+
+// PEM returns a certificate and its key as the text of one file.
+func PEM(cert tls.Certificate) []byte {
+	text := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: cert.Certificate[0]})
+	return append(text, pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: must(x509.MarshalPKCS8PrivateKey(cert.PrivateKey))})...)
 }
 
 func must[T any](v T, err error) T {

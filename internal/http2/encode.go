@@ -1,0 +1,104 @@
+package http2
+
+import (
+	"strconv"
+	"strings"
+
+	"golang.org/x/net/http2/hpack"
+
+	"github.com/briskhttp/brisk/internal/arena"
+	"github.com/briskhttp/brisk/internal/message"
+)
+
+// The cache of lower-case names is bounded, because a proxy's come from outside.
+const (
+	maxCachedNames = 64
+	maxCachedName  = 64
+)
+
+// An encoder compresses header blocks. Blocks must reach the wire in the order
+// in which they were encoded, so it is used under the connection's lock.
+type encoder struct {
+	hpack *hpack.Encoder
+	block []byte
+	lower map[string]string
+}
+
+func (e *encoder) init(tableSize uint32) {
+	e.hpack = hpack.NewEncoder(e)
+	e.hpack.SetMaxDynamicTableSizeLimit(tableSize)
+}
+
+// Write takes the output of e.hpack.
+func (e *encoder) Write(p []byte) (int, error) {
+	e.block = append(e.block, p...)
+	return len(p), nil
+}
+
+func (e *encoder) add(name, value string) {
+	e.hpack.WriteField(hpack.HeaderField{Name: name, Value: value})
+}
+
+func (e *encoder) status(status int) {
+	if status == 200 {
+		e.add(":status", "200")
+	} else {
+		e.add(":status", strconv.Itoa(status))
+	}
+}
+
+func (e *encoder) reply(r *message.Reply) {
+	e.status(r.Status)
+	e.fields(r.Fields)
+	if r.ContentType != "" {
+		e.add("content-type", message.CleanValue(r.ContentType))
+	}
+	if r.Date != "" {
+		e.add("date", r.Date)
+	}
+	if r.Length >= 0 {
+		e.add("content-length", strconv.FormatInt(r.Length, 10))
+	}
+}
+
+func (e *encoder) fields(fields []message.Pair) {
+	for _, f := range fields {
+		if name := e.wireName(f.Name); name != "" {
+			e.add(name, message.CleanValue(f.Value))
+		}
+	}
+}
+
+// wireName returns a name in lower case, or "" if it cannot be sent.
+func (e *encoder) wireName(name string) string {
+	lower, ok := e.lower[name]
+	if ok {
+		return lower
+	}
+	if lower = strings.ToLower(name); !message.IsToken(arena.View(name)) || connectionSpecific(lower) {
+		lower = ""
+	}
+	if len(e.lower) < maxCachedNames && len(name) <= maxCachedName {
+		if e.lower == nil {
+			e.lower = make(map[string]string)
+		}
+		e.lower[strings.Clone(name)] = strings.Clone(lower)
+	}
+	return lower
+}
+
+// queueBlock queues what has been encoded, as HEADERS and any CONTINUATIONs.
+func (c *Conn) queueBlock(stream uint32, endStream bool) {
+	kind, flags, block := headersFrame, uint8(0), c.encoder.block
+	if endStream {
+		flags = flagEndStream
+	}
+	for ; len(block) > defaultFrameSize; kind, flags = continuationFrame, 0 {
+		c.queueFrame(kind, flags, stream, block[:defaultFrameSize])
+		block = block[defaultFrameSize:]
+	}
+	c.queueFrame(kind, flags|flagEndHeaders, stream, block)
+	if c.encoder.block = c.encoder.block[:0]; kind == continuationFrame {
+		c.encoder.block = nil
+	}
+}

@@ -1,0 +1,187 @@
+package http2
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"math/rand/v2"
+	"runtime"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	xhttp2 "golang.org/x/net/http2"
+	"golang.org/x/net/http2/hpack"
+
+	"github.com/briskhttp/brisk/internal/engine"
+	"github.com/briskhttp/brisk/internal/message"
+	"github.com/briskhttp/brisk/internal/testkit"
+)
+
+// A bench is a socket that records what is written, and runs tasks on goroutines.
+type bench struct {
+	engine.Conn
+	tasks   sync.WaitGroup
+	written testkit.Log
+}
+
+func (b *bench) Write(p []byte) (int, error)      { return b.written.Write(p) }
+func (b *bench) Go(t engine.Task)                 { b.tasks.Go(t.Run) }
+func (b *bench) SetWriteDeadline(time.Time) error { return nil }
+func (b *bench) SetIdleTimeout(time.Duration)     {}
+func (b *bench) Wake()                            {}
+func (b *bench) Close() error                     { return nil }
+
+// answer uses a stream in a way that its id decides.
+func answer(t *testing.T, s *Stream) {
+	r := &s.Request
+	for _, f := range r.Fields {
+		if value := r.Bytes(f.Value); !message.IsLowerToken(r.Bytes(f.Name)) || message.SkipValue(value, 0) != len(value) {
+			t.Errorf("a handler got the field %q: %q", r.Bytes(f.Name), value)
+		}
+	}
+	r.Header(r.Text(), r.Host, nil)
+	head := &message.Reply{Status: 200, Length: -1}
+	switch s.id / 2 % 5 {
+	case 0:
+		body, err := io.ReadAll(s)
+		if err == nil && r.ContentLength >= 0 && int64(len(body)) != r.ContentLength {
+			t.Errorf("a handler read %d of %d bytes with no error", len(body), r.ContentLength)
+		}
+		s.Finish(head, body, nil)
+	case 1:
+		s.Finish(head, nil, nil)
+	case 2:
+		s.Inform(103, nil)
+		s.Send(head, make([]byte, 40_000), nil)
+		s.CloseRead()
+		s.Finish(nil, []byte("end"), []message.Pair{{Name: "Sum", Value: "1"}})
+	case 3:
+		s.Read(make([]byte, 1))
+		s.Abort()
+	default:
+		left := make(chan bool, 2)
+		s.NotifyHangup(func() { left <- true })
+		<-left
+		s.Finish(head, nil, nil)
+	}
+}
+
+// checkConnection holds for any input: nothing panics or hangs, the accounts
+// balance at the end, and an independent reader finds the output lawful.
+func checkConnection(t *testing.T, input []byte, seed uint64) {
+	config := &Config{MaxHead: 2000, KeepAlive: func() bool { return true }, Date: func() string { return "" }}
+	config.Tune(nil)
+	config.maxStreams = 4
+	sock := new(bench)
+	c := NewConn(config, sock, len(Preface), func(s *Stream) { answer(t, s) })
+	rng := rand.New(rand.NewPCG(seed, 0))
+	for rest := append(appendFrameHead(nil, settingsFrame, 0, 0, 0), input...); len(rest) > 0; {
+		n := min(len(rest), 1+rng.IntN(1<<rng.IntN(10)))
+		if c.Serve(rest[:n]) != Open {
+			break
+		}
+		if rest = rest[n:]; rng.IntN(3) == 0 {
+			runtime.Gosched()
+		}
+	}
+	c.Closed()
+	finished := make(chan bool)
+	go func() { sock.tasks.Wait(); close(finished) }()
+	testkit.Receive(t, finished, "the handlers")
+
+	// Data past the window is charged and never returned, but it ends the connection.
+	lost := config.connWindow - c.recvWindow - c.unreturned
+	if c.busy != 0 || c.queued != 0 || c.heldHeads != 0 || len(c.streams) != 0 || len(c.out.blocked) != 0 ||
+		c.growthPool != config.growthPool || lost != 0 && c.recvWindow >= 0 {
+		t.Fatalf("busy %d, queued %d, heads %d, streams %d, window lost %d", c.busy, c.queued, c.heldHeads, len(c.streams), lost)
+	}
+	checkOutput(t, sock.written.String())
+}
+
+func checkOutput(t *testing.T, output string) {
+	reader := xhttp2.NewFramer(nil, strings.NewReader(output))
+	reader.ReadMetaHeaders = hpack.NewDecoder(defaultTableSize, nil)
+	reader.SetMaxReadFrameSize(defaultFrameSize)
+	begun, over := map[uint32]bool{}, map[uint32]bool{}
+	for {
+		f, err := reader.ReadFrame()
+		if errors.Is(err, io.EOF) {
+			return
+		} else if err != nil {
+			t.Fatalf("the output is malformed: %v", err)
+		}
+		head := f.Header()
+		switch id := head.StreamID; head.Type {
+		case xhttp2.FrameRSTStream:
+			over[id] = true
+		case xhttp2.FrameData, xhttp2.FrameHeaders:
+			if over[id] || head.Type == xhttp2.FrameData && !begun[id] {
+				t.Fatalf("%v is out of place", head)
+			}
+			begun[id], over[id] = true, head.Flags.Has(flagEndStream)
+		}
+	}
+}
+
+// conversation returns frames that are mostly lawful, so that they get far.
+func conversation(rng *rand.Rand) []byte {
+	var wire, block bytes.Buffer
+	w, encoder := xhttp2.NewFramer(&wire, nil), hpack.NewEncoder(&block)
+	w.AllowIllegalWrites = true
+	encode := func(fields ...string) []byte {
+		block.Reset()
+		for i := 0; i < len(fields); i += 2 {
+			encoder.WriteField(hpack.HeaderField{Name: fields[i], Value: fields[i+1]})
+		}
+		return block.Bytes()
+	}
+	extras := [][]string{nil, nil, {"content-length", "3"}, {"expect", "100-continue"}, {"cookie", "a", "cookie", "b"}, {"A", "b"}, {"a", strings.Repeat("b", 2000)}}
+	for next, n := uint32(1), rng.IntN(40); n > 0; n-- {
+		id, coin := uint32(max(1, int(next)-2-2*rng.IntN(3))), rng.IntN(2) == 0
+		switch choice := rng.IntN(12); {
+		case choice < 3 || next == 1:
+			b := encode(append([]string{":method", "POST", ":scheme", "http", ":path", "/"}, extras[rng.IntN(len(extras))]...)...)
+			cut := rng.IntN(len(b))
+			w.WriteHeaders(xhttp2.HeadersFrameParam{StreamID: next, BlockFragment: b[:cut], EndStream: coin, PadLength: uint8(rng.IntN(2))})
+			w.WriteContinuation(next, true, b[cut:])
+			next += 2
+		case choice < 7:
+			w.WriteDataPadded(id, coin && rng.IntN(2) == 0, make([]byte, []int{0, 3, 16000}[rng.IntN(3)]), make([]byte, rng.IntN(3)))
+		case choice == 7:
+			w.WriteRSTStream(id, xhttp2.ErrCodeCancel)
+		case choice == 8:
+			w.WriteWindowUpdate(id*uint32(rng.IntN(2)), 1+uint32(rng.IntN(50_000)))
+		case choice == 9:
+			w.WriteSettings(xhttp2.Setting{ID: []xhttp2.SettingID{1, 4}[rng.IntN(2)], Val: uint32(rng.IntN(2) * 70_000)})
+		case choice == 10:
+			w.WriteHeaders(xhttp2.HeadersFrameParam{StreamID: id, BlockFragment: encode("sum", "1"), EndStream: true, EndHeaders: true})
+		default:
+			w.WritePing(coin, [8]byte{})
+		}
+	}
+	return wire.Bytes()
+}
+
+func TestRandomConversations(t *testing.T) {
+	for seed := range uint64(1500) {
+		rng := rand.New(rand.NewPCG(seed, 1))
+		input := conversation(rng)
+		if seed%3 == 0 && len(input) > 0 {
+			input[rng.IntN(min(len(input), 200))] ^= 1 << rng.IntN(8)
+		}
+		if checkConnection(t, input, seed); t.Failed() {
+			t.Fatalf("seed %d", seed)
+		}
+	}
+}
+
+func FuzzConnection(f *testing.F) {
+	for seed := range uint64(40) {
+		if input := conversation(rand.New(rand.NewPCG(seed, 2))); len(input) < 20_000 {
+			f.Add(input, seed)
+		}
+	}
+	f.Fuzz(checkConnection)
+}

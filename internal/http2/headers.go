@@ -1,0 +1,143 @@
+package http2
+
+import (
+	"time"
+
+	"github.com/briskhttp/brisk/internal/message"
+)
+
+var (
+	errCompression = &fault{compressionError, "bad_header_compression"}
+	errBlockSize   = &fault{enhanceYourCalm, "header_block_too_large"}
+	errStreamOrder = &fault{protocolError, "stream_out_of_order"}
+	errTooMany     = &fault{refusedStream, "too_many_streams"}
+	errHeadsHeld   = &fault{refusedStream, "too_many_header_bytes"}
+	errOpenTrailer = &fault{protocolError, "trailers_without_end_stream"}
+)
+
+// maxFragments bounds the CONTINUATION frames of a block, beyond one for each
+// kilobyte that they bring.
+const maxFragments = 64
+
+// A headerBlock is a HEADERS frame and its CONTINUATIONs. It is decoded only
+// when it is whole, so that a field cut into many frames is read once.
+type headerBlock struct {
+	stream        uint32 // 0 between blocks
+	endStream     bool
+	selfDependent bool
+	fragments     int
+	bytes         []byte
+}
+
+func (c *Conn) receiveHeaders(f *frame) *fault {
+	const prioritySize = 5
+	skip := 0
+	if f.has(flagPriority) {
+		skip = prioritySize
+	}
+	if failure := f.unpad(skip); failure != nil {
+		return failure
+	}
+	if f.stream%2 == 0 {
+		return errWrongStream
+	}
+	c.block = headerBlock{stream: f.stream, endStream: f.has(flagEndStream), selfDependent: skip > 0 && uint31(f.payload) == f.stream}
+	f.payload = f.payload[skip:]
+	return c.receiveFragment(f)
+}
+
+func (c *Conn) receiveFragment(f *frame) *fault {
+	b, whole := &c.block, f.payload
+	if b.fragments++; b.fragments > 1 || !f.has(flagEndHeaders) {
+		// A block that is somewhat too large is still decoded, to answer it with a 431.
+		b.bytes = append(b.bytes, f.payload...)
+		if whole = b.bytes; len(whole) > 2*c.config.MaxHead+c.config.maxFrame || b.fragments > maxFragments+len(whole)>>10 {
+			return errBlockSize
+		}
+	}
+	if !f.has(flagEndHeaders) {
+		return nil
+	}
+	done := *b
+	c.block, c.schedule.headBegan = headerBlock{}, time.Time{}
+	if done.stream > c.lastID {
+		return c.openStream(&done, whole)
+	}
+	return c.receiveTrailers(&done, whole)
+}
+
+// decode must see every block, even of a stream that is refused, because each
+// changes the table that later ones refer to.
+func (c *Conn) decode(block []byte) *fault {
+	_, err := c.decoder.Write(block)
+	c.budget.left -= c.builder.size / headBytesPerUnit
+	if err != nil || c.decoder.Close() != nil {
+		return errCompression
+	}
+	return nil
+}
+
+func (c *Conn) openStream(b *headerBlock, block []byte) *fault {
+	if b.stream > c.lastID+2 {
+		c.skipped = [2]uint32{c.lastID, b.stream}
+	}
+	c.lastID = b.stream
+	s := newStream(c, b.stream)
+	c.builder.begin(&s.Request, c.config.MaxHead, false)
+	if failure := c.decode(block); failure != nil {
+		return failure
+	}
+	var failure *fault
+	s.refusal, failure = c.builder.endRequest(b.endStream)
+	s.headBytes = c.builder.size
+	if s.refusal != nil {
+		s.headBytes = 0
+	}
+	switch {
+	case b.stream > c.lastAccepted():
+		// The GOAWAY has told the peer that this was not served.
+	case b.selfDependent:
+		c.reject(b.stream, errSelfDependency)
+	case failure != nil:
+		c.reject(b.stream, failure)
+	case c.busy >= c.config.maxStreams:
+		c.reject(b.stream, errTooMany)
+	case !c.canHold(s.headBytes):
+		c.reject(b.stream, errHeadsHeld)
+	default:
+		s.open(b.endStream)
+		c.ready = append(c.ready, s)
+	}
+	return nil
+}
+
+func (c *Conn) receiveTrailers(b *headerBlock, block []byte) *fault {
+	trailer := new(message.Request)
+	c.builder.begin(trailer, c.config.MaxHead, true)
+	if failure := c.decode(block); failure != nil {
+		return failure
+	}
+	s, failure := c.streams[b.stream], c.builder.endTrailers()
+	switch {
+	case s == nil && c.ignored(b.stream):
+	case s == nil && c.skipped[0] < b.stream && b.stream < c.skipped[1]:
+		return errStreamOrder
+	case s == nil:
+		return errAfterEnd
+	case s.in.ended:
+		c.reject(b.stream, errAfterEnd)
+	case !b.endStream:
+		c.reject(b.stream, errOpenTrailer)
+	case b.selfDependent:
+		c.reject(b.stream, errSelfDependency)
+	case failure != nil:
+		c.reject(b.stream, failure)
+	case !c.canHold(c.builder.size):
+		c.reject(b.stream, errTrailerSize)
+	default:
+		s.in.trailer = &trailer.Block
+		s.headBytes, c.heldHeads = s.headBytes+c.builder.size, c.heldHeads+int64(c.builder.size)
+		s.endInput()
+	}
+	return nil
+}

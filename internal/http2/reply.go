@@ -1,0 +1,174 @@
+package http2
+
+import (
+	"errors"
+	"net/http"
+	"time"
+
+	"github.com/briskhttp/brisk/internal/message"
+)
+
+// unwantedTime is how long a request may go on after its reply is complete.
+// Some clients lose a reply that is followed at once by a reset.
+const unwantedTime = 500 * time.Millisecond
+
+var (
+	errStalled = &fault{flowControlError, "window_never_opened"}
+	errAborted = errors.New("the handler broke the reply off")
+)
+
+// Inform implements [message.Stream].
+func (s *Stream) Inform(status int, fields []message.Pair) error {
+	s.conn.mu.Lock()
+	defer s.conn.mu.Unlock()
+	s.in.owed = s.in.owed && status != http.StatusContinue
+	return s.inform(status, fields)
+}
+
+func (s *Stream) inform(status int, fields []message.Pair) error {
+	if err := s.await(false); err != nil || s.begun {
+		return err
+	}
+	e := &s.conn.encoder
+	e.status(status)
+	e.fields(fields)
+	s.conn.queueBlock(s.id, false)
+	s.conn.flushSoon()
+	return nil
+}
+
+// Send implements [message.Stream].
+func (s *Stream) Send(head *message.Reply, first, second []byte) error {
+	s.conn.mu.Lock()
+	defer s.conn.mu.Unlock()
+	defer s.conn.flushSoon()
+	if head != nil {
+		s.queueHead(head, false)
+	}
+	s.queueData(first, false)
+	s.queueData(second, false)
+	return s.err
+}
+
+// Finish implements [message.Stream].
+func (s *Stream) Finish(head *message.Reply, body []byte, trailers []message.Pair) {
+	c := s.conn
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if head != nil {
+		s.bodiless = s.allowsNoBody(head)
+	}
+	if s.bodiless {
+		body, trailers = nil, nil
+	}
+	switch {
+	case head != nil && len(body)+len(trailers) == 0:
+		s.queueHead(head, true)
+	case head != nil:
+		s.queueHead(head, false)
+		fallthrough
+	default:
+		s.queueData(body, len(trailers) == 0)
+	}
+	if len(trailers) > 0 && s.await(false) == nil {
+		c.encoder.fields(trailers)
+		c.queueBlock(s.id, true)
+	}
+
+	// In the same breath as the last frame: once the peer has that, it may
+	// open another stream in this one's place.
+	if s.handlerDone(); s.in.ended {
+		s.close(errFinished)
+	} else if s.err == nil {
+		s.dropInput()
+		s.setDeadline(&s.writeTimer, time.Now().Add(unwantedTime), (*Stream).stopSender)
+	}
+	if c.queued > 0 {
+		c.flushSoon()
+	} else {
+		c.flush()
+	}
+}
+
+// Abort implements [message.Stream].
+func (s *Stream) Abort() {
+	s.conn.mu.Lock()
+	defer s.conn.mu.Unlock()
+	s.reset(internalError, errAborted)
+	s.handlerDone()
+}
+
+func (s *Stream) allowsNoBody(head *message.Reply) bool {
+	return !message.BodyAllowed(head.Status) || s.Request.Is(http.MethodHead)
+}
+
+// queueHead and queueData do nothing once the stream has closed.
+func (s *Stream) queueHead(head *message.Reply, last bool) {
+	c := s.conn
+	s.in.owed = false
+	if head.Status == http.StatusSwitchingProtocols {
+		s.reset(internalError, http.ErrNotSupported) // RFC 9113 §8.6
+	}
+	if s.await(false) != nil {
+		return
+	}
+	s.begun, s.bodiless = true, s.allowsNoBody(head)
+	c.encoder.reply(head)
+	c.queueBlock(s.id, last)
+	if head.HopFields && head.WantsClose() {
+		c.leave()
+	}
+}
+
+func (s *Stream) queueData(p []byte, last bool) {
+	c := s.conn
+	if s.bodiless {
+		p = nil
+	}
+	for len(p) > 0 || last {
+		if s.await(len(p) > 0) != nil {
+			return
+		}
+		n := int(max(0, min(int64(len(p)), defaultFrameSize, s.sendWindow, c.sendWindow)))
+		s.sendWindow, c.sendWindow = s.sendWindow-int64(n), c.sendWindow-int64(n)
+		s.sent += int64(n)
+		var flags uint8
+		if last && n == len(p) {
+			flags, last = flagEndStream, false
+		}
+		c.queueFrame(dataFrame, flags, s.id, p[:n])
+		p = p[n:]
+	}
+}
+
+// await waits until the stream may queue a frame: until there is room in the
+// output and, for data, in both windows. It returns the stream's error.
+func (s *Stream) await(data bool) error {
+	c := s.conn
+	// The start of a reply goes ahead of other streams' long bodies.
+	room := startRoom
+	if s.sent >= defaultFrameSize {
+		room = bulkRoom
+	}
+	var stall *time.Timer
+	for s.err == nil && (c.out.size() >= room || data && min(s.sendWindow, c.sendWindow) <= 0) {
+		if d := c.config.stallTimeout; stall == nil && d > 0 && c.out.size() < room {
+			s.setDeadline(&s.stallTimer, time.Now().Add(d), (*Stream).stalled)
+			stall = s.stallTimer
+		}
+		if !s.blocked {
+			s.blocked, c.out.blocked = true, append(c.out.blocked, s)
+		}
+		c.flushSoon()
+		s.changed.Wait()
+	}
+	if stall != nil {
+		s.setDeadline(&s.stallTimer, time.Time{}, nil)
+	}
+	return s.err
+}
+
+func (s *Stream) stalled() {
+	s.conn.config.count(errStalled)
+	s.reset(errStalled.code, errStalled)
+}

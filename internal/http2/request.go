@@ -1,0 +1,220 @@
+package http2
+
+import (
+	"fmt"
+	"net/http"
+	"strings"
+
+	"golang.org/x/net/http2/hpack"
+
+	"github.com/briskhttp/brisk/internal/arena"
+	"github.com/briskhttp/brisk/internal/message"
+)
+
+// A malformed request (RFC 9113 §8.1.1) gets its stream reset.
+var (
+	errFieldName   = &fault{protocolError, "bad_field_name"}
+	errFieldValue  = &fault{protocolError, "bad_field_value"}
+	errHopField    = &fault{protocolError, "connection_specific_field"}
+	errPseudo      = &fault{protocolError, "bad_pseudo_header"}
+	errHost        = &fault{protocolError, "bad_host"}
+	errLength      = &fault{protocolError, "bad_content_length"}
+	errTrailerSize = &fault{enhanceYourCalm, "trailers_too_large"}
+)
+
+// connectionSpecific reports whether a field, named in lower case, has no place
+// in HTTP/2 (RFC 9113 §8.2.2).
+func connectionSpecific(name string) bool {
+	switch name {
+	case "connection", "keep-alive", "proxy-connection", "transfer-encoding", "upgrade":
+		return true
+	}
+	return false
+}
+
+// The pseudo-headers, as indexes.
+const (
+	pseudoMethod = iota
+	pseudoScheme
+	pseudoAuthority
+	pseudoPath
+)
+
+// A requestBuilder turns decoded fields into the same message.Request that the
+// HTTP/1 parser makes.
+type requestBuilder struct {
+	decoder *hpack.Decoder
+	building
+}
+
+type building struct {
+	r           *message.Request
+	size, limit int
+	failure     *fault
+
+	pseudo    [4]string
+	seen      [4]bool
+	noPseudo  bool // a regular field has come, or these are trailers
+	trailers  bool
+	host      string
+	hasHost   bool
+	length    string
+	cookies   []string
+	fewCrumbs [8]string
+}
+
+func (b *requestBuilder) begin(r *message.Request, limit int, trailers bool) {
+	b.building = building{r: r, limit: limit, noPseudo: trailers, trailers: trailers}
+	b.cookies = b.fewCrumbs[:0]
+	b.decoder.SetEmitEnabled(true)
+}
+
+func (b *requestBuilder) field(f hpack.HeaderField) {
+	if b.size += len(f.Name) + len(f.Value) + fieldOverhead; b.size <= b.limit {
+		b.failure = b.take(f.Name, f.Value)
+	}
+	if b.size > b.limit || b.failure != nil {
+		b.decoder.SetEmitEnabled(false)
+	}
+}
+
+func (b *requestBuilder) take(name, value string) *fault {
+	if message.SkipValue(arena.View(value), 0) != len(value) {
+		return errFieldValue
+	}
+	if strings.HasPrefix(name, ":") {
+		return b.takePseudo(name, value)
+	}
+	if b.noPseudo = true; !message.IsLowerToken(arena.View(name)) {
+		return errFieldName
+	}
+	// RFC 9113 §8.2.1 forbids whitespace round a value, but clients that
+	// also speak HTTP/1 pass it on. Read it as HTTP/1 does.
+	if value != "" && (message.IsSpace(value[0]) || message.IsSpace(value[len(value)-1])) {
+		value = strings.Trim(value, " \t")
+	}
+	switch {
+	case connectionSpecific(name), name == "te" && !message.EqualFold(value, "trailers"), b.trailers && message.FramingField(name):
+		return errHopField
+	case b.trailers:
+	case name == "host":
+		if b.hasHost {
+			return errHost
+		}
+		b.host, b.hasHost = value, true
+		return nil
+	case name == "cookie":
+		b.cookies = append(b.cookies, value)
+		return nil
+	case name == "expect" && message.HasElement(value, "100-continue"):
+		b.r.Continue = true
+		return nil
+	case name == "trailer":
+		b.r.Irregular = true
+	case name == "content-length" && b.length != "":
+		if value != b.length {
+			return errLength
+		}
+		return nil
+	case name == "content-length":
+		var ok bool
+		if b.r.ContentLength, ok = message.ParseLength(value); !ok {
+			return errLength
+		}
+		b.length = value
+	}
+	b.add(name, value)
+	return nil
+}
+
+func (b *requestBuilder) takePseudo(name, value string) *fault {
+	var i int
+	switch name {
+	case ":method":
+		i = pseudoMethod
+	case ":scheme":
+		i = pseudoScheme
+	case ":authority":
+		i = pseudoAuthority
+	case ":path":
+		i = pseudoPath
+	default:
+		return errPseudo
+	}
+	if b.noPseudo || b.seen[i] {
+		return errPseudo
+	}
+	b.pseudo[i], b.seen[i] = value, true
+	return nil
+}
+
+func (b *requestBuilder) text(s string) message.Span {
+	b.r.Buf = append(b.r.Buf, s...)
+	return message.SpanOf(len(b.r.Buf)-len(s), len(b.r.Buf))
+}
+
+func (b *requestBuilder) add(name, value string) message.Span {
+	f := message.Field{Name: b.text(name), Value: b.text(value)}
+	b.r.Fields = append(b.r.Fields, f)
+	return f.Value
+}
+
+// endRequest completes the request. It returns the reply that it gets in place
+// of a handler, or the fault that resets it, if either.
+func (b *requestBuilder) endRequest(bodiless bool) (*message.Error, *fault) {
+	defer b.release()
+	r := b.r
+	r.Major = 2
+	if b.length == "" && !bodiless {
+		r.ContentLength = -1
+	}
+	if b.size > b.limit {
+		*r = message.Request{ContentLength: -1}
+		if b.pseudo[pseudoMethod] == http.MethodHead {
+			r.Method = b.text(http.MethodHead)
+		}
+		return &message.Error{
+			Status: http.StatusRequestHeaderFieldsTooLarge,
+			Reason: fmt.Sprintf("the request's headers are over the limit of %d bytes", b.limit),
+		}, nil
+	}
+	method, authority, target := b.pseudo[pseudoMethod], b.pseudo[pseudoAuthority], b.pseudo[pseudoPath]
+	shaped := b.pseudo[pseudoScheme] != "" && (strings.HasPrefix(target, "/") || target == "*" && method == http.MethodOptions)
+	if method == http.MethodConnect {
+		target, shaped = authority, authority != "" && !b.seen[pseudoScheme] && !b.seen[pseudoPath] // RFC 9113 §8.5
+	}
+	switch {
+	case b.failure != nil:
+		return nil, b.failure
+	case !shaped || !message.IsToken(arena.View(method)) || message.SkipTarget(arena.View(target), 0) != len(target):
+		return nil, errPseudo
+	case authority != "" && b.hasHost && !message.EqualFold(authority, b.host):
+		return nil, errHost
+	case bodiless && r.ContentLength > 0:
+		return nil, errBodyLength
+	}
+	if authority == "" {
+		authority = b.host
+	}
+	r.Method, r.Target, r.Host = b.text(method), b.text(target), b.add("host", authority)
+	if len(b.cookies) > 0 {
+		b.add("cookie", strings.Join(b.cookies, "; ")) // RFC 9113 §8.2.3
+	}
+	r.Continue = r.Continue && !bodiless
+	if r.CheckHost() != nil {
+		return nil, errHost
+	}
+	refusal, _ := r.CheckTarget().(*message.Error)
+	return refusal, nil
+}
+
+func (b *requestBuilder) endTrailers() *fault {
+	defer b.release()
+	if b.size > b.limit {
+		return errTrailerSize
+	}
+	return b.failure
+}
+
+// release keeps an idle connection from holding its last request.
+func (b *requestBuilder) release() { b.building = building{size: b.size} }
