@@ -198,3 +198,21 @@ func TestLoad(t *testing.T) {
 	expect(t, lab("load", "-c1", "-d100ms", "--pipeline=4", "-H", "A: common", "-H", "Host: h", "--targets", targets, s.URL), "error: <nil>")
 	expect(t, seen.String(), "POST /p?q h 1 hi\n", "GET /a h common \n", "DELETE /b h own \n")
 }
+
+func TestTLSAndHTTP2Rows(t *testing.T) {
+	testkit.Program(t, "h2load")
+	out := t.TempDir()
+	expect(t, lab("run", "tls/small", "http2/streams", "http2/cleartext", "--rounds=2", "--quick", "--servers=brisk,fasthttp", "--out", out),
+		"skipped fasthttp: it does not serve HTTP/2", "32 streams", "error: <nil>")
+	f, err := results.Read(filepath.Join(out, "results.json"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, e := range f.Experiments {
+		for _, c := range e.Cases {
+			if r := c.Run("brisk"); r.Total().Requests == 0 || r.Latency.At(50) == 0 {
+				t.Errorf("%s: %+v", c.Name, r)
+			}
+		}
+	}
+}

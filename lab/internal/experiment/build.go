@@ -14,6 +14,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/briskhttp/brisk/internal/selfsigned"
 	"github.com/briskhttp/brisk/lab/servers/work"
 )
 
@@ -140,14 +141,21 @@ func (b *builder) nodeRoutes(routes []*work.Route) (string, error) {
 	return path, os.WriteFile(path, text, 0o600)
 }
 
-// unavailable returns why s cannot serve these routes here, or "".
-func (s Server) unavailable(routes []*work.Route) string {
+// unavailable returns why s cannot take part in w here, or "".
+func (s Server) unavailable(w workload) string {
+	routes := w.routes()
 	computes := slices.ContainsFunc(routes, func(r *work.Route) bool { return r.Compute != nil })
 	switch {
 	case runtime.GOOS != "linux" && (s.canned || s.patches != nil):
 		return "it runs only on Linux"
 	case s.canned && (computes || len(routes) > 1 || routes[0].Delay > 0):
 		return "it can only repeat the replies of one route"
+	case w.http2 && s.url == nil && !slices.Contains([]string{"brisk", "nethttp", "gin", "echo"}, s.program):
+		return "it does not serve HTTP/2"
+	case w.secure && (s.canned || s.script != "" || s.Name == "fasthttp-prefork"):
+		return "the lab has no TLS form of it"
+	case s.url != nil && w.secure != (s.url.Scheme == "https"):
+		return "the scheme of its URL is not this case's"
 	case s.script == "":
 		return ""
 	case computes:
@@ -179,6 +187,16 @@ func (b *builder) command(ctx context.Context, s Server, w workload, routes []*w
 	command := append([]string{program, "-port", port, fmt.Sprint("-catalog=", w.catalog)}, s.args...)
 	if s.canned {
 		command = append(command, "-route", routes[0].Path)
+	}
+	if w.secure {
+		pem := filepath.Join(b.dir, "localhost.pem")
+		command = append(command, "-tls", pem)
+		if !b.built[pem] && err == nil {
+			cert, _ := selfsigned.Certificate("localhost")
+			b.built[pem], err = true, os.WriteFile(pem, selfsigned.PEM(cert), 0o600)
+		}
+	} else if w.http2 {
+		command = append(command, "-h2c")
 	}
 	return command, err
 }

@@ -155,7 +155,7 @@ func TestEveryServerGivesTheSameReplies(t *testing.T) {
 			for _, path := range paths {
 				w.targets = append(w.targets, get(path)...)
 			}
-			if why := s.unavailable(w.routes()); why != "" && runtime.GOOS != "linux" {
+			if why := s.unavailable(w); why != "" && runtime.GOOS != "linux" {
 				t.Skip(why)
 			}
 			e, err := runner.start(t.Context(), s, w, w.routes(), nil)
@@ -180,7 +180,7 @@ func TestComputedReplyIsCheckedByDoingTheWorkAgain(t *testing.T) {
 
 func TestNodeServersAreSkippedWithoutNode(t *testing.T) {
 	t.Setenv("PATH", t.TempDir())
-	if why := (Server{script: "fastify.js"}).unavailable(workload{targets: get("/ping")}.routes()); why != "node is not installed" {
+	if why := (Server{script: "fastify.js"}).unavailable(workload{targets: get("/ping")}); why != "node is not installed" {
 		t.Error(why)
 	}
 }

@@ -27,6 +27,8 @@ type workload struct {
 	connections int
 	pipeline    int
 	rate        float64
+	secure      bool          // over TLS
+	http2       bool          // with h2load; pipeline is the streams on each connection
 	catalog     bool          // the servers need the catalogue
 	allCores    bool          // the servers may use every core, and share them with the load
 	idle        bool          // measure the memory of idle connections
@@ -60,6 +62,8 @@ var (
 	catalogServers  = []string{"fasthttp", "floor", "brisk", "brisk-mux", "nethttp", "fiber", "fiber-prefork"}
 	payloadServers  = []string{"fasthttp", "brisk", "fiber", "nethttp"}
 	preforkServers  = []string{"fasthttp", "fasthttp-prefork", "fiber", "fiber-prefork", "brisk"}
+	tlsServers      = []string{"fasthttp", "brisk", "brisk-mux", "nethttp"}
+	http2Servers    = []string{"nethttp", "brisk", "brisk-mux", "brisk-gin"}
 	ablationServers = []string{"brisk", "brisk-unpooled", "brisk-copying", "brisk-stdparser", "brisk-unreused", "brisk-portable"}
 )
 
@@ -108,6 +112,21 @@ var All = []Experiment{
 			{name: "browser", work: "GET /ping with a browser's headers", servers: coreServers, targets: fromBrowser, connections: 100},
 			{name: "pipelined", work: "GET /ping", servers: coreServers, targets: get("/ping"), connections: 100, pipeline: 16},
 			{name: "idle", work: "one request each, then silence", servers: []string{"fasthttp", "brisk", "brisk-gin", "nethttp"}, targets: get("/ping"), connections: 9000, idle: true},
+		},
+	},
+	{
+		Name: "tls", About: "HTTP/1.1 over TLS", findings: tlsFindings,
+		cases: []workload{
+			{name: "small", work: "GET /ping over TLS", servers: tlsServers, targets: get("/ping"), connections: 100, secure: true},
+			{name: "idle", work: "a handshake and one request each, then silence", servers: tlsServers, targets: get("/ping"), connections: 2000, secure: true, idle: true},
+		},
+	},
+	{
+		Name: "http2", About: "HTTP/2, loaded by h2load", findings: http2Findings,
+		cases: []workload{
+			{name: "streams", work: "GET /ping over TLS", servers: http2Servers, targets: get("/ping"), connections: 10, pipeline: 32, http2: true, secure: true},
+			{name: "cleartext", work: "GET /ping in clear text", servers: http2Servers, targets: get("/ping"), connections: 10, pipeline: 32, http2: true},
+			{name: "single", work: "GET /ping over TLS, one stream at a time", servers: http2Servers, targets: get("/ping"), connections: 10, http2: true, secure: true},
 		},
 	},
 }

@@ -69,7 +69,7 @@ func (c *claim) bench(name string) (nanos, allocs float64) {
 
 func (c *claim) nanos(name string) float64 {
 	nanos, _ := c.bench(name)
-	c.say("%s %.3g ns", name, nanos)
+	c.say("%s %.1f ns", name, nanos)
 	return nanos
 }
 
@@ -222,7 +222,7 @@ func ablationFindings(e *results.Experiment) []results.Finding {
 	}
 }
 
-// A target is a ratio of CPU efficiency that Brisk sets itself.
+// A target is a ratio that Brisk sets itself.
 type target struct {
 	caseName, server, base string
 	ratio                  float64
@@ -250,4 +250,20 @@ func http1Findings(e *results.Experiment) []results.Finding {
 		c.say("%.0f bytes", each)
 		return each <= 1000
 	}))
+}
+
+func tlsFindings(e *results.Experiment) []results.Finding {
+	return targetFindings(e, target{"small", "brisk", "fasthttp", 1.1})
+}
+
+func http2Findings(e *results.Experiment) (findings []results.Finding) {
+	for _, t := range []target{
+		{"streams", "brisk-mux", "nethttp", 3}, {"streams", "brisk", "nethttp", 6},
+		{"cleartext", "brisk-mux", "nethttp", 3}, {"cleartext", "brisk", "nethttp", 6},
+		{"single", "brisk-mux", "nethttp", 1}, {"single", "brisk", "nethttp", 1},
+	} {
+		text := fmt.Sprintf("Brisk's aim for %q: %s passes %.0f× the requests/s of %s.", t.caseName, t.server, t.ratio, t.base)
+		findings = append(findings, judge(e, text, func(c *claim) bool { return c.speed(t.caseName, t.server, t.base).Median > t.ratio }))
+	}
+	return findings
 }

@@ -37,7 +37,7 @@ func (r *Runner) runCase(ctx context.Context, title string, w workload) (*result
 	routes := w.routes()
 	t := &trial{Runner: r, title: title, w: w, out: &results.Case{
 		Name: w.name, Work: w.work, Connections: w.connections, Pipeline: max(w.pipeline, 1),
-		Rate: w.rate, Delay: routes[0].Delay, Idle: w.idle,
+		Rate: w.rate, Delay: routes[0].Delay, Idle: w.idle, HTTP2: w.http2,
 	}}
 	t.place()
 	defer func() {
@@ -56,7 +56,7 @@ func (r *Runner) runCase(ctx context.Context, title string, w workload) (*result
 		measure = t.measureIdle
 	}
 	if err := measure(ctx); errors.Is(err, load.ErrUnsupported) {
-		t.out.Skipped = append(t.out.Skipped, fmt.Sprintf("%s: %v", r.Driver, err))
+		t.out.Skipped = append(t.out.Skipped, err.Error())
 		return t.out, nil
 	} else if err = cmp.Or(ctx.Err(), err); err != nil {
 		return nil, fmt.Errorf("%s: %w", title, err)
@@ -99,7 +99,7 @@ func (t *trial) startAll(ctx context.Context, routes []*work.Route) {
 	}
 	for _, s := range servers {
 		t.Progress(t.title+": starting "+s.Name, 0)
-		if why := s.unavailable(routes); why != "" {
+		if why := s.unavailable(t.w); why != "" {
 			t.out.Skipped = append(t.out.Skipped, s.Name+": "+why)
 		} else if e, err := t.start(ctx, s, t.w, routes, t.serverCPUs); err != nil {
 			t.fault("start", s.Name, err)
@@ -149,12 +149,16 @@ func (t *trial) sample(e *entrant) int64 {
 
 func (t *trial) measureLoad(ctx context.Context) (err error) {
 	rounds, slice := t.rounds(t.w)
+	open := load.Drivers[t.Driver]
+	if t.w.http2 {
+		open = load.NewH2load
+	}
 	for _, e := range t.entrants {
 		e.run.Memory.Before = t.sample(e)
 	}
 	for _, e := range t.entrants {
 		t.Progress(t.title+": warming "+e.Name, 0)
-		if e.driver, err = load.Drivers[t.Driver](ctx, e.plan); err != nil {
+		if e.driver, err = open(ctx, e.plan); err != nil {
 			return cmp.Or(e.group.Ended(), err)
 		}
 		warmUp := 300 * time.Millisecond

@@ -121,7 +121,9 @@ func (e Experiment) Cases() (names []string) {
 // tools start afresh each time, so they get fewer and longer slices.
 func (r *Runner) rounds(w workload) (count int, slice time.Duration) {
 	count, slice = 40, 100*time.Millisecond
-	if r.Driver != "builtin" {
+	if w.http2 {
+		count, slice = 20, 300*time.Millisecond
+	} else if r.Driver != "builtin" {
 		count, slice = 10, time.Second
 	}
 	if r.Quick {

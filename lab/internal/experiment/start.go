@@ -35,7 +35,7 @@ type entrant struct {
 
 // start builds and starts a server, and returns once it is listening.
 func (r *Runner) start(ctx context.Context, s Server, w workload, routes []*work.Route, cpus []int) (*entrant, error) {
-	e := &entrant{Server: s, total: load.NewResult(), plan: load.Plan{URL: s.url, Targets: w.targets}}
+	e := &entrant{Server: s, total: load.NewResult(), plan: load.Plan{URL: s.url, Targets: w.targets, HTTP2: w.http2}}
 	command := s.command
 	if s.url == nil {
 		l, err := net.Listen("tcp4", "127.0.0.1:0")
@@ -43,6 +43,9 @@ func (r *Runner) start(ctx context.Context, s Server, w workload, routes []*work
 			return nil, err
 		}
 		e.plan.URL = &url.URL{Scheme: "http", Host: l.Addr().String()}
+		if w.secure {
+			e.plan.URL.Scheme = "https"
+		}
 		command, err = r.builder.command(ctx, s, w, routes, e.plan.URL.Port())
 		if l.Close(); err != nil {
 			return nil, err

@@ -215,6 +215,12 @@ func TestEveryDriverSendsTheMix(t *testing.T) {
 				testkit.Program(t, name)
 			}
 			s := newTally(t, false)
+			drive(t, open, s.plan(Target{Method: "PUT", Path: "/only"}), 50*time.Millisecond)
+			if s.Close(); s.total() == 0 || s.requests["PUT /only  0"] != s.total() {
+				t.Errorf("with one target, the server got %v", s.requests)
+			}
+
+			s = newTally(t, false)
 			p := s.plan(Target{Method: "GET", Path: "/?q", Weight: 3}, Target{Method: "POST", Path: "/missing", Header: http.Header{"A": {"1"}}, Body: []byte("abc")})
 			r := drive(t, open, p, time.Second)
 			s.Close()

@@ -37,8 +37,11 @@ type Plan struct {
 	Targets []Target
 
 	Connections, Threads int
-	// Pipeline is how many requests are written at once on a connection.
+	// Pipeline is how many requests are written at once on a connection, or
+	// how many streams are kept open on it.
 	Pipeline int
+	// HTTP2 is for NewH2load only.
+	HTTP2 bool
 	// Rate is how many requests fall due each second: an open loop. If it is
 	// zero, a connection sends again as soon as it is answered: a closed loop.
 	Rate    float64

@@ -15,8 +15,8 @@ function init(args)
     turn = turn % #batches + 1
     return batches[turn]
   end
-  -- wrk asks wrk.request once, but calls a global request every time.
-  wrk.request = next_batch
+  -- After init, wrk formats its one request. A global request is called every time instead.
+  wrk.format = next_batch
   if #batches > 1 then
     request = next_batch
   end

@@ -37,7 +37,9 @@ func short(d time.Duration) string {
 // settings describes how a case was run.
 func settings(c *results.Case) string {
 	text := fmt.Sprintf("%s; %s connections", c.Work, count(float64(c.Connections)))
-	if c.Pipeline > 1 {
+	if c.HTTP2 {
+		text += fmt.Sprintf(" of %d streams, from h2load", c.Pipeline)
+	} else if c.Pipeline > 1 {
 		text += fmt.Sprintf(", %d requests at once on each", c.Pipeline)
 	}
 	if c.Rate > 0 {

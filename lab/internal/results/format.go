@@ -58,6 +58,8 @@ type Case struct {
 	Pipeline    int           `json:"pipeline"`
 	Rate        float64       `json:"offered_rate,omitempty"`
 	Delay       time.Duration `json:"handler_delay,omitempty"`
+	// HTTP2 says that h2load sent the load, with Pipeline streams on each connection.
+	HTTP2 bool `json:"http2,omitempty"`
 	// Idle says that the case measures the memory of idle connections.
 	Idle        bool   `json:"idle,omitempty"`
 	ServerCores int    `json:"server_cores"`

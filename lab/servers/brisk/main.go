@@ -3,9 +3,9 @@ package main
 
 import (
 	"flag"
-	"log"
 
 	"github.com/briskhttp/brisk"
+	"github.com/briskhttp/brisk/lab/servers/host"
 	"github.com/briskhttp/brisk/lab/servers/work"
 )
 
@@ -13,7 +13,7 @@ func main() {
 	portable := flag.Bool("portable", false, "use the goroutine-per-connection engine")
 	setup := work.Parse()
 	routes := setup.ByPath()
-	server := &brisk.Server{Portable: *portable, Handler: brisk.Handler(func(c brisk.Ctx) error {
+	server := &brisk.Server{Portable: *portable, Protocols: host.Protocols(setup), Handler: brisk.Handler(func(c brisk.Ctx) error {
 		path := c.Raw().Path()
 		if string(path) == "/ping" {
 			return c.Text(200, work.Pong)
@@ -23,5 +23,5 @@ func main() {
 		}
 		return &brisk.Error{Status: 404}
 	})}
-	log.Fatal(server.Serve(setup.Listen()))
+	setup.Run(server)
 }

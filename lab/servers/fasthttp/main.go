@@ -30,5 +30,5 @@ func main() {
 		p.Reuseport = true
 		log.Fatal(p.ListenAndServe(setup.Addr))
 	}
-	log.Fatal(server.Serve(setup.Listen()))
+	setup.Run(server)
 }

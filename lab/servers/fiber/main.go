@@ -23,5 +23,5 @@ func main() {
 			return c.Send(r.Body())
 		})
 	}
-	log.Fatal(app.Listen(setup.Addr, fiber.ListenConfig{EnablePrefork: *fork, DisableStartupMessage: true}))
+	log.Fatal(app.Listen(setup.Addr, fiber.ListenConfig{EnablePrefork: *fork, DisableStartupMessage: true, CertFile: setup.PEM, CertKeyFile: setup.PEM}))
 }

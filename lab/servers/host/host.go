@@ -3,7 +3,6 @@ package host
 
 import (
 	"flag"
-	"log"
 	"net/http"
 
 	"github.com/briskhttp/brisk"
@@ -15,7 +14,16 @@ var onBrisk = flag.Bool("brisk", false, "serve with Brisk")
 // Serve serves h until the program is ended.
 func Serve(setup work.Setup, h http.Handler) {
 	if *onBrisk {
-		log.Fatal(brisk.Serve(setup.Listen(), h))
+		setup.Run(&brisk.Server{Handler: h, Protocols: Protocols(setup)})
 	}
-	log.Fatal(http.Serve(setup.Listen(), h))
+	setup.Run(&http.Server{Handler: h, Protocols: Protocols(setup)})
+}
+
+// Protocols returns what to serve; nil is the default.
+func Protocols(setup work.Setup) (p *http.Protocols) {
+	if setup.H2C {
+		p = new(http.Protocols)
+		p.SetUnencryptedHTTP2(true)
+	}
+	return p
 }

@@ -71,6 +71,24 @@ type Setup struct {
 	Addr string
 	// Routes leaves out /ping.
 	Routes []*Route
+	// PEM names a file with a certificate and its key, or is empty for plain HTTP.
+	PEM string
+	// H2C asks for HTTP/2 in clear text.
+	H2C bool
+}
+
+// A Server is net/http's, fasthttp's or Brisk's.
+type Server interface {
+	Serve(net.Listener) error
+	ServeTLS(l net.Listener, certFile, keyFile string) error
+}
+
+// Run serves until the program is ended.
+func (s Setup) Run(server Server) {
+	if s.PEM != "" {
+		log.Fatal(server.ServeTLS(s.Listen(), s.PEM, s.PEM))
+	}
+	log.Fatal(server.Serve(s.Listen()))
 }
 
 // Parse reads the command line, with any flags that the server has declared.
@@ -78,12 +96,14 @@ func Parse() Setup {
 	port := flag.Int("port", 8080, "the port to listen on, on 127.0.0.1")
 	// Its 25 MB would hide a server's own memory and slow its collector's pace.
 	withCatalog := flag.Bool("catalog", false, "serve the catalogue too")
+	pem := flag.String("tls", "", "serve HTTPS with the certificate and key in this file")
+	h2c := flag.Bool("h2c", false, "serve HTTP/2 in clear text")
 	flag.Parse()
 	var catalog *products.Catalog
 	if *withCatalog {
 		catalog = products.New()
 	}
-	return Setup{Addr: fmt.Sprint("127.0.0.1:", *port), Routes: Routes(catalog)[1:]}
+	return Setup{Addr: fmt.Sprint("127.0.0.1:", *port), Routes: Routes(catalog)[1:], PEM: *pem, H2C: *h2c}
 }
 
 // Listen listens on s.Addr or ends the program.
