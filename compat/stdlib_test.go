@@ -1,0 +1,126 @@
+package compat
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"log"
+	"net/http"
+	"net/http/httputil"
+	"net/http/pprof"
+	"net/url"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/briskhttp/brisk/internal/testkit"
+)
+
+func TestReverseProxy(t *testing.T) {
+	compare(t, both, func(serve func(http.Handler) *site) string {
+		mux, left := http.NewServeMux(), make(chan bool, 1)
+		mux.HandleFunc("/echo", func(w http.ResponseWriter, r *http.Request) {
+			w.Header().Set("Trailer", "From")
+			echoBody(w, r)
+			w.Header().Set("From", r.Header.Get("X-Forwarded-For"))
+		})
+		mux.HandleFunc("/events", func(w http.ResponseWriter, r *http.Request) {
+			io.WriteString(w, "first\n")
+			w.(http.Flusher).Flush()
+			<-r.Context().Done()
+			left <- true
+		})
+		mux.HandleFunc("/dies", func(w http.ResponseWriter, _ *http.Request) {
+			io.WriteString(w, long)
+			w.(http.Flusher).Flush()
+			panic(http.ErrAbortHandler)
+		})
+		mux.HandleFunc("/socket", coderEcho)
+		upstream := serve(mux)
+		target, _ := url.Parse(upstream.url)
+		proxy := httputil.NewSingleHostReverseProxy(target)
+		proxy.Transport, proxy.ErrorLog = upstream.client.Transport, log.New(io.Discard, "", 0)
+		s := serve(proxy)
+
+		events := s.send("GET", "/events", "").Body
+		account := readUntil(s.T, events, "\n")
+		events.Close()
+		testkit.Receive(s, left, "the upstream to see the client leave")
+		_, err := io.ReadAll(s.send("GET", "/dies", "").Body)
+		if !s.http2 && !strings.Contains(converse(s, "/socket"), "true true true") {
+			s.Error("a WebSocket did not pass")
+		}
+		return account + fmt.Sprintln("cut short:", err != nil) + s.ask("POST", "/echo", long) + s.ask("GET", "/nowhere", "")
+	}, "first\n", "cut short: true", "230000 bytes", "From:[127.0.0.1]", " 404 ")
+}
+
+func TestFileServer(t *testing.T) {
+	dir, modified := t.TempDir(), time.Date(2020, 1, 2, 3, 4, 5, 0, time.UTC)
+	for name, content := range map[string]string{"index.html": "<p>home", "long": strings.Repeat(long, 20)} {
+		check(t, os.WriteFile(filepath.Join(dir, name), []byte(content), 0o600))
+		check(t, os.Chtimes(filepath.Join(dir, name), modified, modified))
+	}
+	root, err := os.OpenRoot(dir)
+	check(t, err)
+	defer root.Close()
+	for _, files := range []http.Handler{http.FileServer(http.Dir(dir)), http.FileServerFS(root.FS())} {
+		compare(t, both, func(serve func(http.Handler) *site) string {
+			s := serve(files)
+			return s.ask("GET", "/", "") + s.ask("GET", "/index.html", "") + s.ask("GET", "/long", "") + s.ask("HEAD", "/long", "") +
+				s.ask("GET", "/long", "", "Range", "bytes=1000-100999") + s.ask("GET", "/long", "", "Range", "bytes=99999999-") +
+				s.ask("GET", "/long", "", "If-Modified-Since", modified.Format(http.TimeFormat)) + s.ask("GET", "/../secret", "")
+		}, "<p>home", " 301 ", "4600000 bytes", " 206 ", "100000 bytes", " 416 ", " 304 ", " 404 ")
+	}
+}
+
+func TestTimeoutHandler(t *testing.T) {
+	compare(t, both, func(serve func(http.Handler) *site) string {
+		answered, late := make(chan bool), make(chan error, 1)
+		h := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			if r.URL.Path == "/slow" {
+				<-answered
+				_, err := io.WriteString(w, "late")
+				late <- err
+				return
+			}
+			io.Copy(w, r.Body)
+		})
+		s := serve(http.TimeoutHandler(h, 20*time.Millisecond, "too slow"))
+		account := s.ask("POST", "/slow", "unread")
+		close(answered)
+		return account + fmt.Sprintln(<-late) + serve(http.TimeoutHandler(h, time.Minute, "")).ask("POST", "/", "quick")
+	}, " 503 ", "too slow", "Handler timeout", "body: quick")
+}
+
+func TestMaxBytesReader(t *testing.T) {
+	compare(t, both, func(serve func(http.Handler) *site) string {
+		s := serve(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, 10))
+			if tooLarge, ok := errors.AsType[*http.MaxBytesError](err); ok {
+				http.Error(w, fmt.Sprint("over ", tooLarge.Limit), http.StatusRequestEntityTooLarge)
+				return
+			}
+			w.Write(body)
+		}))
+		return s.ask("POST", "/", "0123456789") + s.ask("POST", "/", "0123456789a") + s.ask("POST", "/", long+long) + s.ask("POST", "/", "again")
+	}, "body: 0123456789 ", "over 10", "body: again")
+}
+
+func TestPprof(t *testing.T) {
+	compare(t, []protocol{http1[0], http2[1]}, func(serve func(http.Handler) *site) (account string) {
+		mux := http.NewServeMux()
+		mux.HandleFunc("/debug/pprof/", pprof.Index)
+		mux.HandleFunc("/debug/pprof/profile", pprof.Profile)
+		mux.HandleFunc("/debug/pprof/trace", pprof.Trace)
+		s := serve(mux)
+		for _, page := range []string{"", "goroutine?debug=1", "heap", "profile?seconds=1", "trace?seconds=0.05"} {
+			res := s.send("GET", "/debug/pprof/"+page, "")
+			body, err := io.ReadAll(res.Body)
+			check(s.T, err)
+			account += fmt.Sprintf("%s %d %s %.3q\n", page, res.StatusCode, res.Header.Get("Content-Type"), body)
+		}
+		return account
+	}, `goroutine?debug=1 200 text/plain; charset=utf-8 "gor"`, `profile?seconds=1 200 application/octet-stream "\x1f\x8b\b"`, `"go "`)
+}
