@@ -56,6 +56,9 @@ func (x *exchange) bridged() *bridge {
 		*r = *r.WithContext(ctx) // inlined, so the copy is not allocated
 		b.fill(x.head)
 		r.RemoteAddr, r.TLS = x.conn.remoteAddr(), x.conn.tls
+		if x.in.route != nil {
+			x.publishRoute(r)
+		}
 	}
 	switch body := &x.in.body; {
 	case body.buffered && body.wholeErr == nil:

@@ -79,6 +79,9 @@ func bodyError(err error) error {
 	if _, ok := errors.AsType[*http.MaxBytesError](err); ok {
 		return err
 	}
+	if known, ok := errors.AsType[*Error](err); ok {
+		return known
+	}
 	if fault, ok := errors.AsType[*message.Error](err); ok {
 		return &Error{Status: fault.Status, Message: fault.Reason, Err: err}
 	}

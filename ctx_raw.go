@@ -44,6 +44,23 @@ func (raw Raw) Path() []byte {
 	return []byte(x.path())
 }
 
+// Param is [Ctx.Param] without the copy, unless the value has to be decoded.
+func (raw Raw) Param(name string) []byte {
+	x := raw.c.lock()
+	if x == nil {
+		return nil
+	}
+	defer x.mu.Unlock()
+	if r := x.in.request; r != nil {
+		return []byte(r.PathValue(name))
+	}
+	value := x.escapedParam(name)
+	if !x.head.PlainPath {
+		return []byte(x.decode(value))
+	}
+	return arena.View(value)
+}
+
 // Header is [Ctx.Header] without the copy. It returns nil if there is no such header.
 func (raw Raw) Header(name string) []byte {
 	x := raw.c.lock()

@@ -146,9 +146,16 @@ var jsonBuffers = sync.Pool{New: func() any {
 	return b
 }}
 
-// JSON replies with v, encoded by encoding/json, as the whole body. Its type is
-// application/json unless Content-Type is set.
+// JSON replies with v, encoded by encoding/json or the router's codec, as the
+// whole body. Its type is application/json unless Content-Type is set.
 func (c Ctx) JSON(status int, v any) error {
+	if codec := c.settings().json; codec != nil {
+		body, err := codec.Marshal(v)
+		if err != nil {
+			return err
+		}
+		return c.reply(status, "application/json", false, body)
+	}
 	b := jsonBuffers.Get().(*jsonBuffer)
 	defer func() {
 		if b.Reset(); b.Cap() <= maxKeptJSON {

@@ -5,7 +5,6 @@ import (
 	"net/http"
 	"strings"
 
-	"github.com/briskhttp/brisk/internal/arena"
 	"github.com/briskhttp/brisk/internal/message"
 )
 
@@ -51,9 +50,7 @@ func (x *exchange) path() string {
 	case head.PlainPath:
 		x.in.path = x.keep(head.Path)
 	default:
-		raw := head.Peek(head.Path)
-		decoded, _ := message.Unescape(x.strings.Alloc(len(raw))[:0], raw, '+')
-		x.in.path = arena.Freeze(decoded)
+		x.in.path = x.decode(head.Peek(head.Path))
 	}
 	return x.in.path
 }
@@ -75,12 +72,17 @@ func (c Ctx) RemoteAddr() string {
 
 // Pattern returns the pattern of the route that matched, or "".
 func (c Ctx) Pattern() string {
-	return c.text(func(r *http.Request) string { return r.Pattern }, func(*exchange) string { return "" })
+	return c.text(func(r *http.Request) string { return r.Pattern }, func(x *exchange) string {
+		if x.in.route == nil {
+			return ""
+		}
+		return x.in.route.Value.pattern
+	})
 }
 
 // Param returns the decoded value of a wildcard in the route's pattern, or "".
 func (c Ctx) Param(name string) string {
-	return c.text(func(r *http.Request) string { return r.PathValue(name) }, func(*exchange) string { return "" })
+	return c.text(func(r *http.Request) string { return r.PathValue(name) }, func(x *exchange) string { return x.decode(x.escapedParam(name)) })
 }
 
 // Query returns the first value of a query parameter, decoded, or "".

@@ -15,5 +15,6 @@ package brisk
 //	conn.go            takes the requests that have arrived, from internal/pipeline
 //	                   (conn_http2.go and internal/http2 for HTTP/2)
 //	exchange.go        runs the handler
+//	router_serve.go    chooses the route, if the handler is a Router
 //	ctx_*.go           are what a native handler calls; bridge_*.go, an http.Handler
 //	exchange_reply.go  buffers the reply and hands it back to the pipeline

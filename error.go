@@ -72,6 +72,7 @@ func (c Ctx) Fail(err error) {
 		return
 	}
 	r := &x.out
+	render := x.in.settings.onError
 	first, late, gone := !r.failed, r.committed || r.hijacked || detoured, x.in.gone
 	switch r.failed = true; {
 	case !first:
@@ -93,9 +94,29 @@ func (c Ctx) Fail(err error) {
 	if e.Status >= 500 && e.Err != nil && !gone {
 		logTo(x.errorLog, "%s %q failed: %q", c.Method(), c.Path(), fmt.Sprint(err))
 	}
-	if !late {
-		c.sendProblem(e)
+	if late {
+		return
 	}
+	if render != nil {
+		c.SetStatus(e.Status)
+		if render(c, err); c.answered() {
+			return
+		}
+	}
+	c.sendProblem(e)
+}
+
+// answered reports whether the reply has been given a body, even an empty one.
+func (c Ctx) answered() bool {
+	if c.Committed() {
+		return true
+	}
+	x := c.lock()
+	if x == nil {
+		return true
+	}
+	defer x.mu.Unlock()
+	return x.out.begun
 }
 
 func (c Ctx) sendProblem(e *Error) {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/briskhttp/brisk/internal/arena"
 	"github.com/briskhttp/brisk/internal/message"
+	"github.com/briskhttp/brisk/internal/route"
 )
 
 // An exchange is one request and its reply, whatever protocol carries them and
@@ -33,6 +34,10 @@ type exchange struct {
 	conn     *conn            // nil on another server
 	head     *message.Request // nil on another server
 
+	// The router's storage. values holds the wildcards of in.route.
+	search route.Search
+	values []string
+
 	in  requestState
 	out replyState
 }
@@ -48,6 +53,9 @@ type requestState struct {
 	cancel context.CancelFunc // nil until someone watches ctx
 	gone   bool               // I/O has shown that the client has left
 	path   string             // decoded, once asked for
+
+	route    *route.Route[*endpoint] // nil until a router has chosen
+	settings settings
 
 	body bodyState
 

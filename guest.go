@@ -51,6 +51,13 @@ func newGuestExchange(w http.ResponseWriter, r *http.Request) *exchange {
 	return x
 }
 
+func (x *exchange) runAsGuest(h Handler) {
+	if !x.run(h, nil) {
+		// The one way to have net/http break a reply off.
+		panic(http.ErrAbortHandler)
+	}
+}
+
 func (g *guestStream) Read(p []byte) (int, error) {
 	g.reading.Lock()
 	defer g.reading.Unlock()

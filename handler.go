@@ -15,15 +15,25 @@ type Middleware func(Handler) Handler
 // ServeHTTP runs h on any server, or below any net/http router, with the same
 // results as on a [Server].
 func (h Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	if !newGuestExchange(w, r).run(h, nil) {
-		// The one way to have net/http break a reply off.
-		panic(http.ErrAbortHandler)
+	newGuestExchange(w, r).runAsGuest(h)
+}
+
+// nativeForm returns h as a Handler if that is what it is, or nil. It goes by
+// concrete type: a struct that embeds one may override ServeHTTP, to check a
+// login for instance.
+func nativeForm(h http.Handler) Handler {
+	switch h := h.(type) {
+	case Handler:
+		return h
+	case *Router:
+		return h.Serve
 	}
+	return nil
 }
 
 // FromHTTP returns a native handler that calls h.
 func FromHTTP(h http.Handler) Handler {
-	if native, ok := h.(Handler); ok {
+	if native := nativeForm(h); native != nil {
 		return native
 	}
 	return func(c Ctx) error {

@@ -33,7 +33,7 @@ type Server struct {
 	Addr string
 
 	// Handler answers requests. If nil, it is [http.DefaultServeMux]. If its
-	// concrete type is [Handler], it is called without an [http.Request].
+	// concrete type is [Handler] or [*Router], no [http.Request] is made for it.
 	Handler http.Handler
 
 	// DisableGeneralOptionsHandler passes "OPTIONS *" to Handler, where the
@@ -160,9 +160,7 @@ func (s *Server) prepare() {
 			WriteTimeout: s.WriteTimeout, IdleTimeout: s.IdleTimeout, MaxHeaderBytes: s.MaxHeaderBytes,
 			ConnState: s.ConnState, BaseContext: s.BaseContext, ConnContext: s.ConnContext, ErrorLog: s.ErrorLog,
 		}
-		// By concrete type: a struct that embeds a Handler may override
-		// ServeHTTP, to check a login for instance.
-		s.native, _ = s.Handler.(Handler)
+		s.native = nativeForm(s.Handler)
 		s.http1 = pipeline.Config{
 			MaxHead:      s.maxHeaderBytes(),
 			ReadTimeout:  s.ReadTimeout,

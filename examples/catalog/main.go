@@ -45,26 +45,17 @@ const index = `<!doctype html><title>Catalogue</title><h1>Catalogue</h1>
 <ul><li><a href="/simple">/simple</a><li><a href="/read">/read</a><li><a href="/list">/list</a><li><a href="/compute">/compute</a></ul>
 `
 
-func routes(catalog *products.Catalog) brisk.Handler {
+func routes(catalog *products.Catalog) *brisk.Router {
 	const json = "application/json"
 	simple, page := []byte(products.Simple), []byte(index)
-	return func(c brisk.Ctx) error {
-		if method := c.Method(); method != http.MethodGet && method != http.MethodHead {
-			c.SetHeader("Allow", "GET, HEAD")
-			return &brisk.Error{Status: http.StatusMethodNotAllowed}
-		}
-		switch string(c.Raw().Path()) { // c.Path would make a copy
-		case "/":
-			return c.Bytes(http.StatusOK, "text/html; charset=utf-8", page)
-		case "/simple":
-			return c.Bytes(http.StatusOK, json, simple)
-		case "/read":
-			return c.Bytes(http.StatusOK, json, catalog.Read())
-		case "/list":
-			return c.Bytes(http.StatusOK, json, catalog.List())
-		case "/compute":
-			return c.JSON(http.StatusOK, catalog.Compute())
-		}
+	r := brisk.NewRouter()
+	r.Get("/{$}", func(c brisk.Ctx) error { return c.Bytes(http.StatusOK, "text/html; charset=utf-8", page) })
+	r.Get("/simple", func(c brisk.Ctx) error { return c.Bytes(http.StatusOK, json, simple) })
+	r.Get("/read", func(c brisk.Ctx) error { return c.Bytes(http.StatusOK, json, catalog.Read()) })
+	r.Get("/list", func(c brisk.Ctx) error { return c.Bytes(http.StatusOK, json, catalog.List()) })
+	r.Get("/compute", func(c brisk.Ctx) error { return c.JSON(http.StatusOK, catalog.Compute()) })
+	r.NotFound(func(brisk.Ctx) error {
 		return &brisk.Error{Status: http.StatusNotFound, Message: "the routes are /simple, /read, /list and /compute"}
-	}
+	})
+	return r
 }

@@ -128,7 +128,7 @@ func latencyChart(c *results.Case) (chart, error) {
 	p := plot.New()
 	p.X.Label.Text = "percentile"
 	var marks plot.ConstantTicks
-	for _, percent := range []float64{0, 50, 90, 99, 99.9, 99.99} {
+	for _, percent := range []float64{50, 90, 99, 99.9, 99.99} {
 		marks = append(marks, plot.Tick{Value: nines(percent), Label: fmt.Sprint(percent)})
 	}
 	p.X.Tick.Marker = marks
@@ -141,7 +141,10 @@ func latencyChart(c *results.Case) (chart, error) {
 	})
 	return lines("Latency, on a logarithmic scale", p, c, func(r *results.Run) (points plotter.XYs) {
 		for _, at := range r.Latency.Curve {
-			points = append(points, plotter.XY{X: nines(at.Percent), Y: math.Log10(float64(max(at.Latency, 1)))})
+			// The first request of a slice meets no queue, and would squash the rest.
+			if at.Percent > 0 {
+				points = append(points, plotter.XY{X: nines(at.Percent), Y: math.Log10(float64(max(at.Latency, 1)))})
+			}
 		}
 		return points
 	})

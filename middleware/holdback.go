@@ -1,0 +1,118 @@
+package middleware
+
+import (
+	"bufio"
+	"io"
+	"net"
+	"net/http"
+
+	"github.com/briskhttp/brisk"
+)
+
+// A holdback is a writer that keeps the start of a reply until it knows enough
+// to decide what to do with it: limit bytes, a flush, or the end.
+type holdback struct {
+	http.ResponseWriter
+	limit int
+	// decide sends the head, and returns where the body goes. whole says that
+	// start is all of it.
+	decide func(status int, start []byte, whole bool) io.Writer
+
+	status int
+	held   []byte
+	out    io.Writer // nil until decided
+}
+
+// run has next reply through h.
+func (h *holdback) run(c brisk.Ctx, next brisk.Handler) error {
+	err := next(c.WithWriter(h))
+	// This replaces what has been passed on, unless a middleware inside has
+	// answered the error already: then that answer is what h holds.
+	if c.Fail(err); h.out == nil && h.status != 0 && (err == nil || c.Written() == 0) {
+		h.release(nil, true)
+	}
+	return err
+}
+
+func (h *holdback) WriteHeader(status int) {
+	switch {
+	case status < 200 && status != http.StatusSwitchingProtocols:
+		h.ResponseWriter.WriteHeader(status)
+	case h.status == 0:
+		h.status = status
+	}
+}
+
+func (h *holdback) Write(p []byte) (int, error) {
+	h.WriteHeader(http.StatusOK)
+	switch {
+	case h.out != nil:
+		return h.out.Write(p)
+	case len(h.held)+len(p) <= h.limit:
+		h.held = append(h.held, p...)
+	default:
+		if err := h.release(p, false); err != nil {
+			return 0, err
+		}
+	}
+	return len(p), nil
+}
+
+// release decides, and passes on what is held and then more.
+func (h *holdback) release(more []byte, whole bool) (err error) {
+	const sniffed = 512
+	n := min(len(more), max(0, sniffed-len(h.held)))
+	start := append(h.held, more[:n]...)
+	h.out, h.held = h.decide(h.status, start, whole), nil
+	for _, p := range [...][]byte{start, more[n:]} {
+		if len(p) > 0 && err == nil {
+			_, err = h.out.Write(p)
+		}
+	}
+	return err
+}
+
+// ReadFrom keeps sendfile for a long reply that is passed on unchanged.
+func (h *holdback) ReadFrom(src io.Reader) (n int64, err error) {
+	if h.out == nil {
+		if n, err = io.Copy(struct{ io.Writer }{h}, io.LimitReader(src, int64(h.limit)+1)); err != nil || h.out == nil {
+			return n, err
+		}
+	}
+	rest, err := io.Copy(h.out, src)
+	return n + rest, err
+}
+
+func (h *holdback) Flush() { h.FlushError() }
+
+func (h *holdback) FlushError() error {
+	if h.WriteHeader(http.StatusOK); h.out == nil {
+		if err := h.release(nil, false); err != nil {
+			return err
+		}
+	}
+	if encoder, ok := h.out.(interface{ Flush() error }); ok {
+		if err := encoder.Flush(); err != nil {
+			return err
+		}
+	}
+	return http.NewResponseController(h.ResponseWriter).Flush()
+}
+
+func (h *holdback) Hijack() (net.Conn, *bufio.ReadWriter, error) {
+	if h.status != 0 && h.out == nil {
+		h.release(nil, false)
+	}
+	return http.NewResponseController(h.ResponseWriter).Hijack()
+}
+
+// CloseNotify is deprecated in net/http, but Gin's Stream needs it.
+func (h *holdback) CloseNotify() <-chan bool {
+	if w, ok := h.ResponseWriter.(interface{ CloseNotify() <-chan bool }); ok {
+		return w.CloseNotify()
+	}
+	return nil
+}
+
+// Unwrap is for http.ResponseController.
+func (h *holdback) Unwrap() http.ResponseWriter { return h.ResponseWriter }

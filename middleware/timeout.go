@@ -1,0 +1,41 @@
+package middleware
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"net/http"
+	"time"
+
+	"github.com/briskhttp/brisk"
+)
+
+// Timeout ends the request's context after d. If the handler then returns an
+// error, or has written nothing, the client gets a 503.
+//
+// The handler is not abandoned, so it must heed its context. To answer on time
+// whatever it does, at the price of buffering the whole reply, pass
+// [http.TimeoutHandler] to [brisk.FromHTTPMiddleware].
+func Timeout(d time.Duration) brisk.Middleware {
+	if d <= 0 {
+		panic("middleware: Timeout needs a duration of more than zero")
+	}
+	late := fmt.Sprintf("the request was not answered within %v", d)
+	return func(next brisk.Handler) brisk.Handler {
+		return func(c brisk.Ctx) error {
+			outer := c.Context()
+			ctx, cancel := context.WithTimeout(outer, d)
+			defer cancel()
+			c.SetContext(ctx)
+			defer c.SetContext(outer)
+			c.SetBodyTimeout(d)
+
+			err := next(c)
+			unanswered := c.Status() == http.StatusOK && c.Written() == 0 && !c.Committed()
+			if ctx.Err() == context.DeadlineExceeded && (err != nil || unanswered) {
+				return &brisk.Error{Status: http.StatusServiceUnavailable, Message: late, Err: cmp.Or(err, ctx.Err())}
+			}
+			return err
+		}
+	}
+}

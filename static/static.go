@@ -1,0 +1,173 @@
+// Package static serves a tree of files.
+//
+// The handler takes the file's name from the part of the path below its route:
+//
+//	assets, err := static.Dir("public", static.Options{})
+//	router.Get("/assets/", assets) // /assets/app.js is public/app.js
+//
+// It answers conditional and range requests. Small files are kept in memory,
+// so a change on disk may take a second to show. Large ones are sent by the
+// kernel where it can.
+package static
+
+import (
+	"bytes"
+	"cmp"
+	"io/fs"
+	"net/http"
+	"net/url"
+	"os"
+	"path"
+	"strings"
+
+	"github.com/briskhttp/brisk"
+)
+
+// Options tunes a handler. The zero value is safe.
+type Options struct {
+	// Index is the file that stands for its directory; "index.html" if empty.
+	Index string
+	// Fallback names the file that is served for a page that does not exist,
+	// as a single-page application needs. A missing script or image is still a 404.
+	Fallback string
+	// Precompressed serves name.br, name.zst or name.gz in place of name, if it
+	// exists and the client takes that encoding.
+	Precompressed bool
+	// CacheControl is the Cache-Control header of the files, if not empty. The
+	// fallback always has "no-cache".
+	CacheControl string
+	// Listings shows what is in a directory that has no index.
+	Listings bool
+	// DotFiles serves names that start with a dot. ".well-known" is always served.
+	DotFiles bool
+}
+
+// Dir returns a handler for the files below a directory. Nothing outside it can
+// be reached, even through a link.
+func Dir(dir string, options Options) (brisk.Handler, error) {
+	root, err := os.OpenRoot(dir)
+	if err != nil {
+		return nil, err
+	}
+	return FS(root.FS(), options), nil
+}
+
+// FS returns a handler for the files of fsys, such as an embed.FS. Prefer [Dir]
+// to [os.DirFS], which follows links out of its directory.
+func FS(fsys fs.FS, options Options) brisk.Handler {
+	options.Index = cmp.Or(options.Index, "index.html")
+	return (&server{options, &cache{fsys: fsys, precompressed: options.Precompressed}}).serve
+}
+
+type server struct {
+	Options
+	files *cache
+}
+
+func (s *server) serve(c brisk.Ctx) error {
+	if method := c.Method(); method != http.MethodGet && method != http.MethodHead {
+		c.SetHeader("Allow", "GET, HEAD")
+		return &brisk.Error{Status: http.StatusMethodNotAllowed}
+	}
+	whole := c.Path()
+	name, slash := strings.CutSuffix(below(c.Pattern(), whole), "/")
+	if name == "" {
+		name, slash = ".", strings.HasSuffix(whole, "/")
+	}
+	if !s.allowed(name) {
+		return &brisk.Error{Status: http.StatusNotFound}
+	}
+	wanted := name
+	if slash {
+		wanted = path.Join(name, s.Index)
+	}
+	file, err := s.files.get(wanted)
+	switch {
+	case err != nil:
+		return err
+	case file != nil:
+		return s.send(c, file, s.CacheControl)
+	case !slash && s.isPage(name):
+		// Relative, so that the Location cannot name another host.
+		_, query, asked := bytes.Cut(c.Raw().Target(), []byte("?"))
+		location := "./" + url.PathEscape(path.Base(whole)) + "/"
+		if asked {
+			location += "?" + string(query)
+		}
+		return c.Redirect(http.StatusMovedPermanently, location)
+	case slash && s.Listings && s.isPage(name):
+		return s.list(c, name)
+	case s.Fallback != "" && (path.Ext(name) == "" || name == "." || strings.Contains(c.Header("Accept"), "text/html")):
+		if file, err = s.files.get(s.Fallback); file != nil {
+			return s.send(c, file, "no-cache")
+		}
+	}
+	return cmp.Or[error](err, &brisk.Error{Status: http.StatusNotFound})
+}
+
+// below returns what follows the directories of a route's pattern in path.
+func below(pattern, path string) string {
+	for range max(strings.Count(pattern, "/"), 1) {
+		_, path, _ = strings.Cut(path, "/")
+	}
+	return path
+}
+
+func (s *server) allowed(name string) bool {
+	if name == "." {
+		return true
+	}
+	if !fs.ValidPath(name) || strings.ContainsAny(name, "\\\x00") {
+		return false
+	}
+	for segment := range strings.SplitSeq(name, "/") {
+		if segment[0] == '.' && !s.DotFiles && segment != ".well-known" {
+			return false
+		}
+	}
+	return true
+}
+
+// isPage reports whether name is a directory that there is something to show for.
+func (s *server) isPage(name string) bool {
+	info, err := fs.Stat(s.files.fsys, name)
+	if err != nil || !info.IsDir() {
+		return false
+	}
+	index, _ := s.files.get(path.Join(name, s.Index))
+	return index != nil || s.Listings
+}
+
+// conditions are the headers that call for more than the whole file.
+var conditions = [...]string{"If-None-Match", "If-Modified-Since", "Range", "If-Match", "If-Unmodified-Since"}
+
+func (s *server) send(c brisk.Ctx, f *file, cacheControl string) error {
+	contentType := f.contentType
+	if len(f.encodings) > 0 {
+		if encoding := c.Negotiate("Accept-Encoding", f.encodings...); encoding != "" {
+			c.SetHeader("Content-Encoding", encoding)
+			f = f.encoded[encoding]
+		}
+	}
+	if cacheControl != "" {
+		c.SetHeader("Cache-Control", cacheControl)
+	}
+	c.SetHeader("Etag", f.etag)
+	plain := f.data != nil
+	for i := 0; i < len(conditions) && plain; i++ {
+		plain = c.Raw().Header(conditions[i]) == nil
+	}
+	if plain {
+		if c.SetHeader("Accept-Ranges", "bytes"); f.lastModified != "" {
+			c.SetHeader("Last-Modified", f.lastModified)
+		}
+		return c.Bytes(http.StatusOK, contentType, f.data)
+	}
+	c.SetHeader("Content-Type", contentType)
+	if f.data == nil {
+		return c.File(s.files.fsys, f.name)
+	}
+	w, r := c.HTTP()
+	http.ServeContent(w, r, "", f.modified, bytes.NewReader(f.data))
+	return nil
+}
