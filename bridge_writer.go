@@ -107,9 +107,11 @@ func (w *responseWriter) ReadFrom(src io.Reader) (n int64, err error) {
 		limited = &io.LimitedReader{R: src, N: math.MaxInt64}
 	}
 	if limited.N > bufferSize && regularFile(limited.R) {
-		// The start goes the usual way. It settles the head and may be sniffed.
-		if n, err = io.CopyBuffer(plain, io.LimitReader(limited, sniffSize), buf[:]); err != nil || n < sniffSize {
-			return n, err
+		if w.owner.ResponseHeader("Content-Type") == "" {
+			// The start goes the usual way, to be sniffed.
+			if n, err = io.CopyBuffer(plain, io.LimitReader(limited, sniffSize), buf[:]); err != nil || n < sniffSize {
+				return n, err
+			}
 		}
 		sent, err := w.sendFile(limited)
 		if n += sent; err != nil {
@@ -142,6 +144,8 @@ func (w *responseWriter) sendFile(src *io.LimitedReader) (int64, error) {
 	}
 	defer x.mu.Unlock()
 	stream, ok := x.stream.(message.FileSender)
+	x.out.fix()
+	x.begin()
 	room := min(src.N, x.out.head.Length-x.out.written)
 	if !ok || room <= bufferSize || x.isHead() || x.admit(room) != nil || x.out.get("Transfer-Encoding") != "" {
 		return 0, nil

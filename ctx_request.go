@@ -82,7 +82,15 @@ func (c Ctx) Pattern() string {
 
 // Param returns the decoded value of a wildcard in the route's pattern, or "".
 func (c Ctx) Param(name string) string {
-	return c.text(func(r *http.Request) string { return r.PathValue(name) }, func(x *exchange) string { return x.decode(x.escapedParam(name)) })
+	x := c.lock()
+	if x == nil {
+		return ""
+	}
+	defer x.mu.Unlock()
+	if r := x.in.request; r != nil {
+		return r.PathValue(name)
+	}
+	return x.decode(x.escapedParam(name))
 }
 
 // Query returns the first value of a query parameter, decoded, or "".

@@ -447,7 +447,9 @@ func TestAllocations(t *testing.T) {
 	if testkit.Race {
 		t.Skip("the race detector allocates")
 	}
-	big := []byte(long)
+	big, router := []byte(long), brisk.NewRouter()
+	router.Get("/a/{b}/x", pong)
+	router.Get("/a/{b}/{c}", func(c brisk.Ctx) error { return c.Text(200, c.Pattern()) })
 	browser := request("GET /a/b?c=d", strings.Repeat("Accept-Language: en-GB,en;q=0.9\r\n", 12), "")
 	for name, test := range map[string]struct {
 		h       http.Handler
@@ -456,6 +458,7 @@ func TestAllocations(t *testing.T) {
 	}{
 		"native":    {pong, get("/"), 0},
 		"pipelined": {pong, strings.Repeat(browser, 16), 0},
+		"router":    {router, get("/a/b%20c/d"), 0},
 		"long":      {brisk.Handler(func(c brisk.Ctx) error { return c.Bytes(200, "a/b", big) }), get("/"), 0},
 		"headers and views": {brisk.Handler(func(c brisk.Ctx) error {
 			c.SetHeader("X-Request-ID", c.Method())

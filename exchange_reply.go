@@ -145,10 +145,6 @@ func (x *exchange) commit(p []byte, last bool) *message.Reply {
 	}
 	r.committed = true
 	head := &r.head
-	if r.header == nil && len(head.Fields)+len(r.trailers) == 0 && r.whole && head.ContentType != "" && message.BodyAllowed(head.Status) {
-		head.Date = x.conn.server.date.now() // nothing else is left to decide
-		return head
-	}
 	r.fix()
 	has := r.survey()
 	if has.coding && head.Length >= 0 {
@@ -195,6 +191,13 @@ func (x *exchange) isHead() bool {
 func (x *exchange) endReply(returned bool) (whole bool) {
 	r := &x.out
 	if r.hijacked {
+		return true
+	}
+	// After Text, Bytes or JSON alone, nothing is left to decide.
+	if head := &r.head; returned && r.whole && !r.committed && r.err == nil && r.written == head.Length && r.header == nil &&
+		len(head.Fields)+len(r.trailers) == 0 && head.ContentType != "" && message.BodyAllowed(head.Status) {
+		head.Date = x.conn.server.date.now()
+		x.stream.Finish(head, r.buf, nil)
 		return true
 	}
 	if !returned || r.err != nil && r.err != http.ErrContentLength {

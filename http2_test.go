@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"net/http/httptrace"
 	"net/textproto"
+	"runtime"
 	"slices"
 	"strings"
 	"sync"
@@ -368,6 +369,11 @@ func TestHTTP2FloodsAreCutOff(t *testing.T) {
 			f.open(2*i+3, "/deaf", true)
 			return f.WriteRSTStream(2*i+3, http2.ErrCodeCancel)
 		},
+		"resets among data": func(f *framer, i uint32) error {
+			f.open(2*i+3, "/deaf", true)
+			f.WriteData(1, false, []byte("x"))
+			return f.WriteRSTStream(2*i+3, http2.ErrCodeCancel)
+		},
 		"provoked resets": func(f *framer, i uint32) error {
 			f.open(2*i+3, "/deaf", true)
 			return f.WriteWindowUpdate(2*i+3, 0)
@@ -419,9 +425,7 @@ func TestHTTP2PeerThatNeverReadsIsCutOff(t *testing.T) {
 		f.open(3, "/count", false)
 		// The data pays for the pings, so only their unread answers pile up.
 		for i := 0; i < 200_000 && len(s.ended) == 0 && f.WriteData(3, false, []byte("x")) == nil; i++ {
-			for range 10 {
-				f.WritePing(false, [8]byte{})
-			}
+			f.WritePing(false, [8]byte{})
 		}
 		contains(t, "the handler's error", fmt.Sprint(testkit.Receive(t, s.ended, "the flood to end")), "too_many_useless_frames")
 	})
@@ -604,4 +608,64 @@ func TestHTTP2ConnState(t *testing.T) {
 		}
 		equal(t, "state", testkit.Receive(t, states, "a state"), want)
 	}
+}
+
+func TestHTTP2ClientsThatGiveUpAreNotAFlood(t *testing.T) {
+	f := http2Kinds[0].serve(t, brisk.Handler(func(c brisk.Ctx) error { <-c.Context().Done(); return nil })).dial2()
+	for id := uint32(1); id < 12_000; id += 200 {
+		for i := uint32(0); i < 200; i += 2 {
+			f.open(id+i, "/", true)
+		}
+		f.sync()
+		time.Sleep(15 * time.Millisecond)
+		for i := uint32(0); i < 200; i += 2 {
+			f.WriteRSTStream(id+i, http2.ErrCodeCancel)
+		}
+		f.sync()
+	}
+}
+
+func TestHTTP2HoldsNoLongHeads(t *testing.T) {
+	filler := strings.Split(strings.Repeat("a,"+strings.Repeat("b", 3000)+",", 300)+"a,b", ",")
+	site := http2Kinds[0].serve(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { w.Header().Set("Id", r.Header.Get("Id")) }))
+	heap := func() int64 {
+		var stats runtime.MemStats
+		runtime.GC()
+		runtime.ReadMemStats(&stats)
+		return int64(stats.HeapAlloc)
+	}
+	for _, path := range []string{"/", "/%zz"} {
+		before, f := heap(), site.dial2(http2.Setting{ID: http2.SettingInitialWindowSize})
+		for id := uint32(1); id < 80; id += 2 {
+			f.open(id, path, true, append(filler, "id", fmt.Sprint(id))...)
+			f.await(fmt.Sprint(id, " "))
+		}
+		if held := heap() - before; held > 20<<20 {
+			t.Errorf("%s: the connection holds %d MB", path, held>>20)
+		}
+	}
+}
+
+func TestHTTP2ShutdownWaitsForASlowReader(t *testing.T) {
+	on(t, http2Kinds, func(t *testing.T, k kind) {
+		t.Parallel()
+		const frames = 60
+		server := &brisk.Server{Handler: brisk.Handler(func(c brisk.Ctx) error { return c.Bytes(200, "a/b", make([]byte, frames<<14)) })}
+		f := k.start(t, server).dial2(http2.Setting{ID: http2.SettingInitialWindowSize, Val: 1 << 24})
+		f.WriteWindowUpdate(0, 1<<24)
+		f.open(1, "/", true)
+		f.await("1 headers")
+		done := make(chan error, 1)
+		go func() { done <- server.Shutdown(context.Background()) }()
+		time.Sleep(2 * time.Second)
+		for range frames {
+			f.WriteWindowUpdate(0, 1)
+			f.await("1 data")
+		}
+		f.await("ping false all read")
+		equal(t, "Shutdown returned early", len(done), 0)
+		f.WritePing(true, [8]byte([]byte("all read")))
+		f.await("closed")
+		check(t, testkit.Receive(t, done, "Shutdown"))
+	})
 }

@@ -5,7 +5,6 @@ import (
 	"net"
 	"net/http"
 	"net/url"
-	"path"
 	"slices"
 	"strings"
 
@@ -77,7 +76,7 @@ func (r *Router) choose(x *exchange) (*route.Route[*endpoint], fallback, message
 	// A CONNECT's target is taken as it is.
 	clean := sent
 	if method != http.MethodConnect {
-		clean, host = cleanPath(sent), withoutPort(host)
+		clean, host = route.Clean(sent), withoutPort(host)
 	}
 	found := r.tree.Find(&x.search, host, method, clean, false)
 	if (found == nil || !x.search.Exact) && clean != "" && clean[len(clean)-1] != '/' {
@@ -128,28 +127,12 @@ func escapedPath(u *url.URL) string {
 }
 
 func withoutPort(host string) string {
-	if strings.Contains(host, ":") {
+	if host != "" && strings.Contains(host, ":") {
 		if name, _, err := net.SplitHostPort(host); err == nil {
 			return name
 		}
 	}
 	return host
-}
-
-// cleanPath removes empty and dot segments, and keeps a final slash.
-func cleanPath(p string) string {
-	suspect := p == "" || p[0] != '/'
-	for i := 1; i < len(p) && !suspect; i++ {
-		suspect = p[i-1] == '/' && p[i]|1 == '/' // a slash or a dot
-	}
-	if !suspect {
-		return p
-	}
-	clean := path.Clean("/" + p)
-	if clean != "/" && strings.HasSuffix(p, "/") {
-		clean += "/"
-	}
-	return clean
 }
 
 // location returns the header that sends the client to another path of ours.
@@ -167,7 +150,7 @@ func (x *exchange) location(path string) message.Pair {
 
 // enter makes a route the request's.
 func (x *exchange) enter(found *route.Route[*endpoint]) {
-	if x.in.route != nil && x.in.request == nil {
+	if x.in.route != nil && len(x.in.route.Names) > 0 && x.in.request == nil {
 		x.bridged() // a router inside a router: keep the outer one's values
 	}
 	x.in.route = found
@@ -188,6 +171,9 @@ func (x *exchange) publishRoute(r *http.Request) {
 
 // decode returns a decoded copy of a path, or of a part of one.
 func (x *exchange) decode(escaped string) string {
+	if x.in.request == nil && x.head.PlainPath {
+		return x.strings.String(arena.View(escaped))
+	}
 	decoded, _ := message.Unescape(x.strings.Alloc(len(escaped))[:0], escaped, '+')
 	return arena.Freeze(decoded)
 }

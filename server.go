@@ -175,6 +175,7 @@ func (s *Server) prepare() {
 			ReadTimeout:  s.ReadTimeout,
 			WriteTimeout: s.WriteTimeout,
 			KeepAlive:    s.keepsAlive,
+			Panicked:     func(v any) { logPanic(s.ErrorLog, "an HTTP/2 connection", v) },
 			Stopped:      func() bool { return s.phase.Load() == stopped },
 			Date:         s.date.now,
 		}

@@ -216,3 +216,7 @@ func TestTLSAndHTTP2Rows(t *testing.T) {
 		}
 	}
 }
+
+func TestFrameworkRowsHaveEqualReplies(t *testing.T) {
+	expect(t, lab("run", "framework/params", "framework/post", "framework/large-file", "--rounds=1", "--quick", "--out", t.TempDir()), "brisk-router", "error: <nil>")
+}

@@ -22,18 +22,18 @@ const (
 	cacheSize     = 32 << 20
 	entryOverhead = 512
 
-	// trustFor is how long what is known of a small file is believed. A large
-	// one is looked at every time, because its content is read every time.
+	// trustFor is how long what is known of a file is believed.
 	trustFor = time.Second
 )
 
-// A file is what is known of one regular file. It does not change.
+// A file is what is known of one regular file. Only its handles change.
 type file struct {
 	name                            string
 	size                            int64
 	modified, looked                time.Time
 	etag, lastModified, contentType string
 	data                            []byte // nil if it is large
+	handles                         handles
 
 	encodings []string // of its precompressed siblings, best first
 	encoded   map[string]*file
@@ -52,7 +52,7 @@ type cache struct {
 func (c *cache) get(name string) (*file, error) {
 	var old *file
 	if found, ok := c.files.Load(name); ok {
-		if old = found.(*file); old.data != nil && time.Since(old.looked) < trustFor {
+		if old = found.(*file); time.Since(old.looked) < trustFor {
 			return old, nil
 		}
 	}

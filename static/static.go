@@ -6,18 +6,21 @@
 //	router.Get("/assets/", assets) // /assets/app.js is public/app.js
 //
 // It answers conditional and range requests. Small files are kept in memory,
-// so a change on disk may take a second to show. Large ones are sent by the
-// kernel where it can.
+// and large ones are kept open and sent by the kernel, so a change on disk may
+// take a second to show.
 package static
 
 import (
 	"bytes"
 	"cmp"
+	"io"
 	"io/fs"
 	"net/http"
 	"net/url"
 	"os"
 	"path"
+	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/briskhttp/brisk"
@@ -139,7 +142,7 @@ func (s *server) isPage(name string) bool {
 }
 
 // conditions are the headers that call for more than the whole file.
-var conditions = [...]string{"If-None-Match", "If-Modified-Since", "Range", "If-Match", "If-Unmodified-Since"}
+var conditions = []string{"If-None-Match", "If-Modified-Since", "Range", "If-Match", "If-Unmodified-Since"}
 
 func (s *server) send(c brisk.Ctx, f *file, cacheControl string) error {
 	contentType := f.contentType
@@ -152,22 +155,35 @@ func (s *server) send(c brisk.Ctx, f *file, cacheControl string) error {
 	if cacheControl != "" {
 		c.SetHeader("Cache-Control", cacheControl)
 	}
-	c.SetHeader("Etag", f.etag)
-	plain := f.data != nil
-	for i := 0; i < len(conditions) && plain; i++ {
-		plain = c.Raw().Header(conditions[i]) == nil
-	}
-	if plain {
-		if c.SetHeader("Accept-Ranges", "bytes"); f.lastModified != "" {
-			c.SetHeader("Last-Modified", f.lastModified)
+	var content io.ReadSeeker
+	if f.data == nil {
+		h := f.open(s.files.fsys)
+		if h == nil {
+			c.SetHeader("Content-Type", contentType)
+			return c.File(s.files.fsys, f.name) // as it is now, without our tag
 		}
+		defer f.release(h)
+		content = h
+	}
+	c.SetHeader("Etag", f.etag)
+	if slices.ContainsFunc(conditions, func(name string) bool { return c.Raw().Header(name) != nil }) || content != nil && c.Method() == http.MethodHead {
+		if content == nil {
+			content = bytes.NewReader(f.data)
+		}
+		c.SetHeader("Content-Type", contentType)
+		w, r := c.HTTP()
+		http.ServeContent(w, r, "", f.modified, content)
+		return nil
+	}
+	if c.SetHeader("Accept-Ranges", "bytes"); f.lastModified != "" {
+		c.SetHeader("Last-Modified", f.lastModified)
+	}
+	if content == nil {
 		return c.Bytes(http.StatusOK, contentType, f.data)
 	}
 	c.SetHeader("Content-Type", contentType)
-	if f.data == nil {
-		return c.File(s.files.fsys, f.name)
-	}
-	w, r := c.HTTP()
-	http.ServeContent(w, r, "", f.modified, bytes.NewReader(f.data))
-	return nil
+	c.SetHeader("Content-Length", strconv.FormatInt(f.size, 10))
+	w, _ := c.HTTP()
+	_, err := io.CopyN(w, content, f.size)
+	return err
 }

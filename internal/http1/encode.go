@@ -63,12 +63,26 @@ func (e *ReplyEncoder) Append(dst []byte, r *message.Reply, old bool, extra stri
 	if dst = append(dst, e.lines...); r.Length < 0 {
 		dst = dst[:len(dst)-len(lengthName)]
 	} else {
-		dst = append(strconv.AppendUint(dst, uint64(r.Length), 10), CRLF...)
+		dst = append(appendDecimal(dst, r.Length), CRLF...)
 	}
 	if extra != "" {
 		dst = append(dst, extra...)
 	}
 	return append(dst, CRLF...)
+}
+
+func appendDecimal(dst []byte, n int64) []byte {
+	var digits [19]byte
+	i := len(digits) - 1
+	for rest := uint64(n); ; i-- {
+		if digits[i], rest = '0'+byte(rest%10), rest/10; rest == 0 {
+			break
+		}
+	}
+	for ; i < len(digits); i++ {
+		dst = append(dst, digits[i])
+	}
+	return dst
 }
 
 func (e *ReplyEncoder) remember(r *message.Reply) {

@@ -5,25 +5,31 @@ import (
 	"time"
 )
 
-// A budget bounds the work that a peer can cause without getting anything done:
-// empty frames, pings, settings, resets, and headers that decompress to far
-// more than was sent. Real traffic and the passing of time both refill it. A
-// peer that runs it out gets ENHANCE_YOUR_CALM.
+// A budget bounds the work that a peer can cause without getting anything done.
+// Replies and the passing of time refill it. A peer that runs either part out
+// gets ENHANCE_YOUR_CALM.
 type budget struct {
-	left     int
+	// frames pays for every frame, and a request's body refills it too.
+	frames int
+	// streams pays for resets, and for headers that decompress to far more
+	// than was sent.
+	streams  int
 	refilled time.Time
 }
 
 const (
 	fullBudget      = 10_000
 	refillPerSecond = 500
-	// Each frame of a reply, and each of a request's body, earns this much:
-	// enough for the window updates and pings that go with it.
+	// Each frame of a reply, and each full one of a request's body, earns this
+	// much: enough for the window updates and pings that go with it.
 	frameEarnings = 16
 
 	frameCost        = 1
 	resetCost        = 5
 	headBytesPerUnit = 4 << 10
+	// A stream that is reset after this long was given up on, as when a
+	// deadline passes. The limit on streams bounds the rate of those.
+	honestWait = 10 * time.Millisecond
 
 	// maxQueuedControls bounds the frames that wait for a peer that is not reading.
 	maxQueuedControls = 10_000
@@ -41,7 +47,14 @@ func (c *Conn) canHold(n int) bool {
 	return c.heldHeads+int64(n) <= max(maxHeads*int64(c.config.MaxHead), leastHeadRoom)
 }
 
-func (b *budget) earn(n int) { b.left = min(b.left+n, fullBudget) }
+func (b *budget) earn(n int) {
+	b.earnFrames(n)
+	b.streams = min(b.streams+n, fullBudget)
+}
+
+func (b *budget) earnFrames(n int) { b.frames = min(b.frames+n, fullBudget) }
+
+func (b *budget) spent() bool { return b.frames < 0 || b.streams < 0 }
 
 func (b *budget) refill(now time.Time) {
 	if units := now.Sub(b.refilled) / (time.Second / refillPerSecond); units > 0 {

@@ -64,6 +64,7 @@ type Conn struct {
 	leaving   leaving
 	lastTaken uint32 // the highest stream that will be served, once leaving is final
 	dead      bool
+	sent      int64 // bytes of replies
 
 	sendWindow, peerStreamWindow int64
 	recvWindow, unreturned       int64
@@ -82,7 +83,7 @@ func NewConn(config *Config, sock engine.Conn, seen int, handle func(*Stream)) *
 		config: config, sock: sock, handle: handle, preface: Preface[seen:],
 		streams: make(map[uint32]*Stream), idleSince: now,
 		schedule:   schedule{heard: now, headBegan: now},
-		budget:     budget{left: fullBudget, refilled: now},
+		budget:     budget{frames: fullBudget, streams: fullBudget, refilled: now},
 		sendWindow: defaultWindow, peerStreamWindow: defaultWindow,
 		recvWindow: config.connWindow, growthPool: config.growthPool,
 	}
@@ -193,7 +194,7 @@ func (c *Conn) frames(input []byte) *fault {
 		if failure := c.receive(&f); failure != nil {
 			return failure
 		}
-		if c.budget.left < 0 || c.out.controls > maxQueuedControls {
+		if c.budget.spent() || c.out.controls > maxQueuedControls {
 			return errFlood
 		}
 	}

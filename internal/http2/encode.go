@@ -22,6 +22,9 @@ type encoder struct {
 	hpack *hpack.Encoder
 	block []byte
 	lower map[string]string
+	// copying says that a value may be part of a long request head, which the
+	// compression table must not keep alive.
+	copying bool
 }
 
 func (e *encoder) init(tableSize uint32) {
@@ -35,7 +38,19 @@ func (e *encoder) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
+// longestPinned is the longest head that an echoed value may keep alive.
+const longestPinned = 2 << 10
+
+// encoder returns the connection's encoder, ready for a block of s.
+func (s *Stream) encoder() *encoder {
+	s.conn.encoder.copying = s.headBytes > longestPinned
+	return &s.conn.encoder
+}
+
 func (e *encoder) add(name, value string) {
+	if e.copying {
+		name, value = strings.Clone(name), strings.Clone(value)
+	}
 	e.hpack.WriteField(hpack.HeaderField{Name: name, Value: value})
 }
 

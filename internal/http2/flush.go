@@ -52,6 +52,7 @@ func (c *Conn) appendFrame(kind frameType, flags uint8, stream uint32, payload [
 // queueFrame queues a frame of a reply.
 func (c *Conn) queueFrame(kind frameType, flags uint8, stream uint32, payload []byte) {
 	c.budget.earn(frameEarnings)
+	c.sent += int64(len(payload))
 	c.appendFrame(kind, flags, stream, payload)
 }
 
@@ -127,7 +128,7 @@ func (c *Conn) write(p []byte) {
 		c.sock.SetWriteDeadline(time.Now().Add(d))
 	}
 	c.mu.Unlock()
-	_, err := c.sock.Write(p)
+	err := c.writeSocket(p)
 	if err != nil {
 		c.sock.Close()
 	}
@@ -136,6 +137,18 @@ func (c *Conn) write(p []byte) {
 		c.out.failed, c.dead = true, true
 		c.dropStreams(net.ErrClosed)
 	}
+}
+
+func (c *Conn) writeSocket(p []byte) (err error) {
+	defer func() {
+		// The connection may be a user's wrapper.
+		if v := recover(); v != nil {
+			c.config.Panicked(v)
+			err = net.ErrClosed
+		}
+	}()
+	_, err = c.sock.Write(p)
+	return err
 }
 
 // flushLast writes all that is queued, and reports whether it could.

@@ -70,7 +70,7 @@ func (c *Conn) receiveFragment(f *frame) *fault {
 // changes the table that later ones refer to.
 func (c *Conn) decode(block []byte) *fault {
 	_, err := c.decoder.Write(block)
-	c.budget.left -= c.builder.size / headBytesPerUnit
+	c.budget.streams -= c.builder.size / headBytesPerUnit
 	if err != nil || c.decoder.Close() != nil {
 		return errCompression
 	}
@@ -90,8 +90,8 @@ func (c *Conn) openStream(b *headerBlock, block []byte) *fault {
 	var failure *fault
 	s.refusal, failure = c.builder.endRequest(b.endStream)
 	s.headBytes = c.builder.size
-	if s.refusal != nil {
-		s.headBytes = 0
+	if s.headBytes > c.config.MaxHead {
+		s.headBytes = 0 // it has been dropped
 	}
 	switch {
 	case b.stream > c.lastAccepted():

@@ -32,7 +32,7 @@ var errResetByPeer = errors.New("the client reset the HTTP/2 stream")
 // receive acts on one frame, and returns the fault if it ends the connection.
 // Like everything in this file it needs c.mu.
 func (c *Conn) receive(f *frame) *fault {
-	c.budget.left -= frameCost
+	c.budget.frames -= frameCost
 	switch {
 	case !c.settled && (f.kind != settingsFrame || f.has(flagAck)):
 		return errPreface
@@ -86,7 +86,7 @@ func (c *Conn) ignored(id uint32) bool { return id > c.lastAccepted() || c.reset
 // reject answers a peer's mistake on one stream.
 func (c *Conn) reject(id uint32, f *fault) {
 	c.config.count(f)
-	c.budget.left -= resetCost
+	c.budget.streams -= resetCost
 	c.reset(id, f.code, f)
 }
 
@@ -119,7 +119,8 @@ func (c *Conn) receiveData(f *frame) *fault {
 		kept = s.receiveData(f, size)
 	}
 	if len(f.payload) > 0 {
-		c.budget.earn(frameEarnings)
+		// Even a short message may bring a ping with it, as gRPC's do.
+		c.budget.earnFrames(min(frameEarnings, 2*frameCost+len(f.payload)>>8))
 	}
 	c.credit(size - kept)
 	return nil
@@ -157,7 +158,11 @@ func (c *Conn) receiveReset(f *frame) *fault {
 		return errIdleStream
 	}
 	if s := c.streams[f.stream]; s != nil {
-		c.budget.left -= resetCost
+		if c.schedule.heard.Sub(s.opened) < honestWait {
+			c.budget.streams -= resetCost
+		} else {
+			c.budget.earnFrames(frameEarnings)
+		}
 		s.close(errResetByPeer)
 	}
 	return nil
@@ -173,7 +178,7 @@ func (c *Conn) receiveSettings(f *frame) *fault {
 		c.decoder.SetAllowedMaxDynamicTableSize(c.config.decoderTable)
 		return nil
 	}
-	c.budget.left -= len(f.payload) / size
+	c.budget.frames -= len(f.payload) / size
 	window := c.peerStreamWindow
 	for b := f.payload; len(b) > 0; b = b[size:] {
 		switch id, value := binary.BigEndian.Uint16(b), binary.BigEndian.Uint32(b[2:]); {
@@ -209,6 +214,8 @@ func (c *Conn) receivePing(f *frame) *fault {
 		c.control(pingFrame, flagAck, f.payload)
 	case c.leaving == warned && string(f.payload) == warningPing:
 		c.sayLastStream()
+	case c.schedule.farewell == farewellSent && string(f.payload) == farewellPing:
+		c.schedule.farewell = farewellHeard
 	}
 	return nil
 }

@@ -29,7 +29,7 @@ func (s *Stream) inform(status int, fields []message.Pair) error {
 	if err := s.await(false); err != nil || s.begun {
 		return err
 	}
-	e := &s.conn.encoder
+	e := s.encoder()
 	e.status(status)
 	e.fields(fields)
 	s.conn.queueBlock(s.id, false)
@@ -71,7 +71,7 @@ func (s *Stream) Finish(head *message.Reply, body []byte, trailers []message.Pai
 		s.queueData(body, len(trailers) == 0)
 	}
 	if len(trailers) > 0 && s.await(false) == nil {
-		c.encoder.fields(trailers)
+		s.encoder().fields(trailers)
 		c.queueBlock(s.id, true)
 	}
 
@@ -113,7 +113,7 @@ func (s *Stream) queueHead(head *message.Reply, last bool) {
 		return
 	}
 	s.begun, s.bodiless = true, s.allowsNoBody(head)
-	c.encoder.reply(head)
+	s.encoder().reply(head)
 	c.queueBlock(s.id, last)
 	if head.HopFields && head.WantsClose() {
 		c.leave()

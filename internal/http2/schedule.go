@@ -24,8 +24,25 @@ const warningTime = time.Second
 
 // The payloads of our PINGs.
 const (
-	alivePing   = "alive?  "
-	warningPing = "leaving "
+	alivePing    = "alive?  "
+	warningPing  = "leaving "
+	farewellPing = "all read"
+)
+
+// The end of a long reply may still be in the kernel when its stream is over. If
+// the socket closed then, the peer's next WINDOW_UPDATE would draw a TCP reset
+// and destroy it. So a last PING follows, and its answer shows that all was read.
+type farewell uint8
+
+const (
+	farewellUnsent farewell = iota
+	farewellSent
+	farewellHeard
+
+	// farewellAbove is less than any peer's kernel takes in unasked.
+	farewellAbove = 32 << 10
+	// farewellTime is how long the peer may be silent meanwhile.
+	farewellTime = 20 * time.Second
 )
 
 var (
@@ -39,6 +56,7 @@ type schedule struct {
 	pinged    bool      // since then
 	headBegan time.Time // the start of the preface or header block that is arriving, or zero
 	warned    time.Time
+	farewell  farewell
 }
 
 // keepTime acts on the timeouts that have run out, and has the engine come back
@@ -83,8 +101,14 @@ func (c *Conn) keepTime(now time.Time) (over bool, f *fault) {
 	if c.leaving == warned && due(t.warned, warningTime) {
 		c.sayLastStream()
 	}
+	over = c.leaving == final && c.busy == 0
+	if over && t.farewell == farewellUnsent && c.sent > farewellAbove && now.Sub(c.idleSince) < farewellTime {
+		t.farewell, t.heard = farewellSent, now
+		c.control(pingFrame, 0, []byte(farewellPing))
+	}
+	over = over && (t.farewell != farewellSent || due(t.heard, farewellTime))
 	c.sock.SetIdleTimeout(next)
-	return c.leaving == final && c.busy == 0, nil
+	return over, nil
 }
 
 func (c *Conn) sayLastStream() {

@@ -23,6 +23,7 @@ type Stream struct {
 	id        uint32
 	refusal   *message.Error // the reply, if no handler is to be asked
 	headBytes int
+	opened    time.Time
 
 	changed  sync.Cond
 	err      error // why the stream closed; nil while it is open
@@ -54,7 +55,7 @@ func (s *Stream) open(bodiless bool) {
 	c := s.conn
 	c.streams[s.id] = s
 	c.busy, c.queued, c.heldHeads = c.busy+1, c.queued+1, c.heldHeads+int64(s.headBytes)
-	s.running, s.sendWindow = true, c.peerStreamWindow
+	s.running, s.sendWindow, s.opened = true, c.peerStreamWindow, c.schedule.heard
 	s.in = input{window: c.config.streamWindow, ended: bodiless, owed: s.Request.Continue}
 	if !c.acked {
 		// Until the peer has read our settings, it goes by the default.

@@ -42,7 +42,8 @@ func (o *output) hold() {
 		o.timer.Reset(holdLimit)
 		return
 	}
-	// A late run may find another connection's replies. They are ready too.
+	// The timer is never stopped, so a busy server sets it once in holdLimit. It
+	// may find another connection's replies, but those are ready too.
 	o.timer = time.AfterFunc(holdLimit, func() {
 		o.mu.Lock()
 		defer o.mu.Unlock()
@@ -61,10 +62,6 @@ func (o *output) flush() error {
 func (o *output) end() error {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	if o.holding {
-		o.holding = false
-		o.timer.Stop()
-	}
 	err := o.write()
 	o.err = nil
 	if cap(o.buf) > 2*maxHeld {

@@ -86,9 +86,15 @@ func (p *Pipeline) Finish(head *message.Reply, body []byte, trailers []message.P
 			return
 		}
 	}
-	o := &p.out
+	o, q := &p.out, &p.Request
 	o.mu.Lock()
-	p.appendHead(head)
+	// The usual reply has a length, and leaves the connection as it was.
+	if head != nil && head.Length >= 0 && !(p.old() || head.HopFields || p.reply.closing || q.Close || q.Continue) &&
+		!q.Is(http.MethodHead) && !q.Is(http.MethodConnect) && p.config.KeepAlive() {
+		o.buf, p.reply.framing = o.heads.Append(o.buf, head, false, ""), byLength
+	} else {
+		p.appendHead(head)
+	}
 	switch p.reply.framing {
 	case noBody:
 	case byChunks:
@@ -169,13 +175,6 @@ func (p *Pipeline) appendHead(head *message.Reply) {
 		return
 	}
 	r, old := &p.reply, p.old()
-	// The usual reply has a length and leaves the connection as it was.
-	if q := &p.Request; head.Length >= 0 && !(old || head.HopFields || r.closing || q.Close || q.Continue) &&
-		!q.Is(http.MethodHead) && !q.Is(http.MethodConnect) && p.config.KeepAlive() {
-		r.framing = byLength
-		p.out.buf = p.out.heads.Append(p.out.buf, head, false, "")
-		return
-	}
 	var wish wishes
 	if head.HopFields {
 		wish = readWishes(head)

@@ -41,45 +41,6 @@ type node[T any] struct {
 	end, slash, rest *Route[T]
 }
 
-// children is a map that is a list while that is quicker.
-type children[V any] struct {
-	keys   []string
-	values []*V
-	index  map[string]*V
-}
-
-const longestList = 6
-
-func (c *children[V]) get(key string) *V {
-	if c.index != nil {
-		return c.index[key]
-	}
-	for i, k := range c.keys {
-		if k == key {
-			return c.values[i]
-		}
-	}
-	return nil
-}
-
-func (c *children[V]) ensure(key string) *V {
-	v := c.get(key)
-	if v != nil {
-		return v
-	}
-	v = new(V)
-	c.keys, c.values = append(c.keys, key), append(c.values, v)
-	if c.index != nil {
-		c.index[key] = v
-	} else if len(c.keys) > longestList {
-		c.index = make(map[string]*V)
-		for i, k := range c.keys {
-			c.index[k] = c.values[i]
-		}
-	}
-	return v
-}
-
 // A Search is one request's way through a tree. Its storage can be reused.
 type Search struct {
 	// Values holds what each wildcard matched: parts of the path, still escaped.
@@ -99,8 +60,8 @@ func (t *Tree[T]) HasHosts() bool { return len(t.hosts.keys) > 0 }
 // it is read as if it had a slash at its end.
 func (t *Tree[T]) Find(s *Search, host, method, path string, addSlash bool) *Route[T] {
 	s.escaped, s.addSlash = strings.IndexByte(path, '%') >= 0, addSlash
-	if methods := t.hosts.get(host); methods != nil {
-		if route := findByMethod(methods, s, method, path); route != nil {
+	if host != "" && t.hosts.get(host) != nil {
+		if route := findByMethod(t.hosts.get(host), s, method, path); route != nil {
 			return route
 		}
 	}
@@ -119,49 +80,68 @@ func findByMethod[T any](methods *children[node[T]], s *Search, method, path str
 	return route
 }
 
-// find matches what is left of the path: nothing, or a slash and more.
+// find matches what is left of the path: nothing, or a slash and more. It
+// recurses only at a node that has another way to try if the first fails.
 func (n *node[T]) find(s *Search, path string) *Route[T] {
-	if n == nil {
-		return nil
-	}
-	if path == "" {
-		if s.Exact = true; !s.addSlash {
-			return n.end
+	captured := len(s.Values)
+	for n != nil {
+		if len(path) <= 1 {
+			if route := n.atEnd(s, path); route != nil {
+				return route
+			}
+			break
 		}
-		path = "/"
-	}
-	if path == "/" {
-		if s.Exact = true; n.slash != nil {
-			return n.slash
+		end := 1
+		for end < len(path) && path[end] != '/' {
+			end++
 		}
-	} else if route := n.findBelow(s, path[1:]); route != nil {
-		return route
+		segment, rest := path[1:end], path[end:]
+		var literal *node[T]
+		if len(n.literals.keys) > 0 {
+			literal = n.literals.get(s.decode(segment))
+		}
+		if literal != nil && n.wild == nil && n.rest == nil {
+			n, path = literal, rest
+			continue
+		}
+		if literal != nil {
+			if route := literal.find(s, rest); route != nil {
+				return route
+			}
+		}
+		if s.Values = append(s.Values, segment); n.rest == nil {
+			n, path = n.wild, rest
+			continue
+		}
+		if route := n.wild.find(s, rest); route != nil {
+			return route
+		}
+		s.Values[len(s.Values)-1], s.Exact = path[1:], false
+		return n.rest
 	}
-	if n.rest != nil {
-		s.Values, s.Exact = append(s.Values, path[1:]), path == "/"
+	s.Values = s.Values[:captured]
+	return nil
+}
+
+// atEnd matches a path that is empty, or is a slash.
+func (n *node[T]) atEnd(s *Search, path string) *Route[T] {
+	switch s.Exact = true; {
+	case path == "" && !s.addSlash:
+		return n.end
+	case n.slash != nil:
+		return n.slash
 	}
+	s.Values = append(s.Values, "")
 	return n.rest
 }
 
-func (n *node[T]) findBelow(s *Search, path string) *Route[T] {
-	end := 0
-	for end < len(path) && path[end] != '/' {
-		end++
+// decode returns a segment's text, which is good until the next call.
+func (s *Search) decode(segment string) string {
+	if !s.escaped {
+		return segment
 	}
-	segment, literal := path[:end], path[:end]
-	if s.escaped && len(n.literals.keys) > 0 {
-		s.decoded, _ = message.Unescape(s.decoded[:0], segment, '+')
-		literal = arena.Freeze(s.decoded)
-	}
-	if route := n.literals.get(literal).find(s, path[end:]); route != nil || n.wild == nil {
-		return route
-	}
-	s.Values = append(s.Values, segment)
-	route := n.wild.find(s, path[end:])
-	if route == nil {
-		s.Values = s.Values[:len(s.Values)-1]
-	}
-	return route
+	s.decoded, _ = message.Unescape(s.decoded[:0], segment, '+')
+	return arena.Freeze(s.decoded)
 }
 
 // Methods returns, sorted, the methods for which a path has a route, with or

@@ -2,6 +2,7 @@ package experiment
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"debug/buildinfo"
 	"encoding/json"
@@ -150,7 +151,9 @@ func (s Server) unavailable(w workload) string {
 		return "it runs only on Linux"
 	case s.canned && (computes || len(routes) > 1 || routes[0].Delay > 0):
 		return "it can only repeat the replies of one route"
-	case w.http2 && s.url == nil && !slices.Contains([]string{"brisk", "nethttp", "gin", "echo"}, s.program):
+	case w.only != nil && s.url == nil && !slices.Contains(w.only, s.program):
+		return "the lab has not given it this route"
+	case w.http2 && s.url == nil && !slices.Contains([]string{"brisk", "router", "nethttp", "gin", "echo"}, s.program):
 		return "it does not serve HTTP/2"
 	case w.secure && (s.canned || s.script != "" || s.Name == "fasthttp-prefork"):
 		return "the lab has no TLS form of it"
@@ -187,6 +190,11 @@ func (b *builder) command(ctx context.Context, s Server, w workload, routes []*w
 	command := append([]string{program, "-port", port, fmt.Sprint("-catalog=", w.catalog)}, s.args...)
 	if s.canned {
 		command = append(command, "-route", routes[0].Path)
+	}
+	if name, ok := strings.CutPrefix(routes[0].Path, "/files/"); ok && err == nil {
+		files := filepath.Join(b.dir, "files")
+		command = append(command, "-files", files)
+		err = cmp.Or(os.MkdirAll(files, 0o700), os.WriteFile(filepath.Join(files, name), routes[0].Bodies[0], 0o600))
 	}
 	if w.secure {
 		pem := filepath.Join(b.dir, "localhost.pem")

@@ -9,6 +9,7 @@ import (
 
 	"github.com/briskhttp/brisk/lab/internal/load"
 	"github.com/briskhttp/brisk/lab/internal/results"
+	"github.com/briskhttp/brisk/lab/servers/work"
 )
 
 // An Experiment is a question and the measurements that answer it.
@@ -29,6 +30,7 @@ type workload struct {
 	rate        float64
 	secure      bool          // over TLS
 	http2       bool          // with h2load; pipeline is the streams on each connection
+	only        []string      // the programs that have these routes, if not all do
 	catalog     bool          // the servers need the catalogue
 	allCores    bool          // the servers may use every core, and share them with the load
 	idle        bool          // measure the memory of idle connections
@@ -56,14 +58,23 @@ var fromBrowser = []load.Target{{Method: http.MethodGet, Path: "/ping", Header: 
 	"Cookie":                    {"session=0123456789abcdef0123456789abcdef"},
 }}}
 
+var order = []load.Target{{
+	Method: http.MethodPost, Path: "/orders", Body: []byte(work.OrderBody),
+	Header: http.Header{"Content-Type": {work.JSONType}, "Origin": {work.Origin}},
+}}
+
 var (
 	coreServers     = []string{"fasthttp", "floor", "brisk", "brisk-mux", "brisk-gin", "fiber", "nethttp", "gin"}
 	pingServers     = []string{"fasthttp", "floor", "brisk", "brisk-mux", "brisk-gin", "fiber", "nethttp", "gin", "echo", "fastify", "express"}
-	catalogServers  = []string{"fasthttp", "floor", "brisk", "brisk-mux", "nethttp", "fiber", "fiber-prefork"}
+	catalogServers  = []string{"fasthttp", "floor", "brisk", "brisk-router", "brisk-mux", "nethttp", "fiber", "fiber-prefork"}
 	payloadServers  = []string{"fasthttp", "brisk", "fiber", "nethttp"}
 	preforkServers  = []string{"fasthttp", "fasthttp-prefork", "fiber", "fiber-prefork", "brisk"}
 	tlsServers      = []string{"fasthttp", "brisk", "brisk-mux", "nethttp"}
 	http2Servers    = []string{"nethttp", "brisk", "brisk-mux", "brisk-gin"}
+	routerServers   = []string{"fiber", "brisk-router"}
+	routerPrograms  = []string{"fiber", "router"}
+	fileServers     = []string{"fasthttp", "brisk-router", "nethttp", "brisk-mux"}
+	filePrograms    = []string{"fasthttp", "router", "nethttp"}
 	ablationServers = []string{"brisk", "brisk-unpooled", "brisk-copying", "brisk-stdparser", "brisk-unreused", "brisk-portable"}
 )
 
@@ -112,6 +123,16 @@ var All = []Experiment{
 			{name: "browser", work: "GET /ping with a browser's headers", servers: coreServers, targets: fromBrowser, connections: 100},
 			{name: "pipelined", work: "GET /ping", servers: coreServers, targets: get("/ping"), connections: 100, pipeline: 16},
 			{name: "idle", work: "one request each, then silence", servers: []string{"fasthttp", "brisk", "brisk-gin", "nethttp"}, targets: get("/ping"), connections: 9000, idle: true},
+		},
+	},
+	{
+		Name: "framework", About: "routing, binding behind middleware, and static files", findings: frameworkFindings,
+		cases: []workload{
+			{name: "params", work: "a route with two parameters, one read", servers: routerServers, only: routerPrograms, targets: get("/users/1234/posts/5678"), connections: 100},
+			{name: "pipelined", work: "a route with two parameters, one read", servers: routerServers, only: routerPrograms, targets: get("/users/1234/posts/5678"), connections: 100, pipeline: 16},
+			{name: "post", work: "a small JSON POST behind log, request id and CORS", servers: routerServers, only: routerPrograms, targets: order, connections: 100},
+			{name: "small-file", work: "a 4 KB file", servers: fileServers, only: filePrograms, targets: get("/files/small.txt"), connections: 100},
+			{name: "large-file", work: "a 1 MB file", servers: fileServers, only: filePrograms, targets: get("/files/large.txt"), connections: 20},
 		},
 	},
 	{

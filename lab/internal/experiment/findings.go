@@ -267,3 +267,15 @@ func http2Findings(e *results.Experiment) (findings []results.Finding) {
 	}
 	return findings
 }
+
+func frameworkFindings(e *results.Experiment) []results.Finding {
+	findings := targetFindings(e,
+		target{"params", "brisk-router", "fiber", 1.25}, target{"pipelined", "brisk-router", "fiber", 1.8}, target{"post", "brisk-router", "fiber", 1.2})
+	for _, name := range []string{"small-file", "large-file"} {
+		text := fmt.Sprintf("Brisk's aim for %q: it ties with or beats fasthttp's FS and http.FileServer.", name)
+		findings = append(findings, judge(e, text, func(c *claim) bool {
+			return all(c.efficiency(name, "brisk-router", "fasthttp").High >= 1, c.efficiency(name, "brisk-router", "nethttp").High >= 1)
+		}))
+	}
+	return findings
+}

@@ -29,7 +29,7 @@ var (
 
 // routes returns the route of each of the workload's targets.
 func (w workload) routes() (routes []*work.Route) {
-	known := work.Routes(nil)
+	known := append(work.Routes(nil), work.FrameworkRoutes()...)
 	if w.catalog {
 		known = allRoutes()
 	}

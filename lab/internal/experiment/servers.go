@@ -30,6 +30,7 @@ type Server struct {
 // Servers lists the lab's own servers.
 var Servers = []Server{
 	{Name: "brisk", About: "Brisk, native handler", program: "brisk"},
+	{Name: "brisk-router", About: "Brisk's router, middleware and static files", program: "router"},
 	{Name: "brisk-mux", About: "Brisk under an unmodified ServeMux", program: "nethttp", args: []string{"-brisk"}},
 	{Name: "brisk-gin", About: "Brisk under an unmodified Gin app", program: "gin", args: []string{"-brisk"}},
 	{Name: "nethttp", About: "net/http with a ServeMux", program: "nethttp"},

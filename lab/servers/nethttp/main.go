@@ -24,5 +24,8 @@ func main() {
 			w.Write(body)
 		})
 	}
+	if setup.Files != "" {
+		mux.Handle("GET /files/", http.StripPrefix("/files", http.FileServer(http.Dir(setup.Files))))
+	}
 	host.Serve(setup, mux)
 }

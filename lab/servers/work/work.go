@@ -73,6 +73,8 @@ type Setup struct {
 	Routes []*Route
 	// PEM names a file with a certificate and its key, or is empty for plain HTTP.
 	PEM string
+	// Files names a directory to serve below /files/, or is empty.
+	Files string
 	// H2C asks for HTTP/2 in clear text.
 	H2C bool
 }
@@ -98,12 +100,13 @@ func Parse() Setup {
 	withCatalog := flag.Bool("catalog", false, "serve the catalogue too")
 	pem := flag.String("tls", "", "serve HTTPS with the certificate and key in this file")
 	h2c := flag.Bool("h2c", false, "serve HTTP/2 in clear text")
+	files := flag.String("files", "", "serve this directory below /files/")
 	flag.Parse()
 	var catalog *products.Catalog
 	if *withCatalog {
 		catalog = products.New()
 	}
-	return Setup{Addr: fmt.Sprint("127.0.0.1:", *port), Routes: Routes(catalog)[1:], PEM: *pem, H2C: *h2c}
+	return Setup{Addr: fmt.Sprint("127.0.0.1:", *port), Routes: Routes(catalog)[1:], PEM: *pem, H2C: *h2c, Files: *files}
 }
 
 // Listen listens on s.Addr or ends the program.

@@ -1,0 +1,47 @@
+// Router serves the lab's routes with Brisk's router, middleware and static files.
+package main
+
+import (
+	"io"
+	"log"
+	"log/slog"
+
+	"github.com/briskhttp/brisk"
+	"github.com/briskhttp/brisk/lab/servers/host"
+	"github.com/briskhttp/brisk/lab/servers/work"
+	"github.com/briskhttp/brisk/middleware"
+	"github.com/briskhttp/brisk/static"
+)
+
+func main() {
+	setup, app := work.Parse(), brisk.NewRouter()
+	app.Get("/ping", func(c brisk.Ctx) error { return c.Text(200, work.Pong) })
+	for _, r := range setup.Routes {
+		app.Get(r.Path, func(c brisk.Ctx) error { return c.Bytes(200, r.Type, r.Body()) })
+	}
+	post := func(c brisk.Ctx) error { return c.Text(200, c.Param("post")) }
+	for i := range work.Resources {
+		app.Get(work.Resource(i)+"/{user}/posts/{post}", post)
+	}
+	app.Get("/users/{user}/posts/{post}", post)
+	app.Post("/orders", func(c brisk.Ctx) error {
+		var order work.Order
+		if err := c.Bind(&order); err != nil {
+			return err
+		}
+		order.ID = work.OrderID
+		return c.JSON(200, &order)
+	},
+		middleware.AccessLog(slog.New(slog.NewJSONHandler(io.Discard, nil))),
+		middleware.RequestID(),
+		middleware.CORS(middleware.CORSOptions{Origins: []string{work.Origin}}),
+	)
+	if setup.Files != "" {
+		files, err := static.Dir(setup.Files, static.Options{})
+		if err != nil {
+			log.Fatal(err)
+		}
+		app.Get("/files/", files)
+	}
+	setup.Run(&brisk.Server{Handler: app, Protocols: host.Protocols(setup)})
+}
