@@ -26,8 +26,9 @@ import (
 // It reads the body first, as JSON, a form or a multipart form, within the
 // bounds of [Ctx.Body]. Then it sets the fields tagged `query:"name"`, and then
 // those tagged `path:"name"`. A form field goes by its `form` tag, or else by
-// its JSON name. Fields that the request does not mention keep their values, so
-// set defaults beforehand.
+// its JSON name. A query or path field comes from the body too only if it has a
+// `json` or `form` tag. Fields that the request does not mention keep their
+// values, so set defaults beforehand.
 //
 // From text it can make strings, numbers, booleans, times, durations, types with
 // an UnmarshalText method, and pointers to and slices of those. An uploaded
@@ -143,7 +144,8 @@ func (b *binding) json(body []byte) error {
 	if b.settings.json != nil {
 		unmarshal = b.settings.json.Unmarshal
 	}
-	err := unmarshal(body, b.v)
+	var err error
+	b.plan.ShieldFromJSON(b.target, func() { err = unmarshal(body, b.v) })
 	if err == nil {
 		return nil
 	}
@@ -151,7 +153,11 @@ func (b *binding) json(body []byte) error {
 		if mismatch.Field == "" {
 			return badRequest("the body %s", bind.Expected(mismatch.Type))
 		}
-		return invalidFields(map[string]string{mismatch.Field: bind.Expected(mismatch.Type)})
+		problem := bind.Expected(mismatch.Type)
+		if b.plan.ListOf(b.target.Type(), mismatch.Field, mismatch.Type) {
+			problem = "each item " + problem
+		}
+		return invalidFields(map[string]string{mismatch.Field: problem})
 	}
 	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
 		before := body[:min(max(syntax.Offset-1, 0), int64(len(body)))]

@@ -33,9 +33,9 @@ func (c Ctx) SetBodyLimit(n int64) {
 	}
 }
 
-// SetBodyTimeout sets how long [Ctx.Body] waits without getting a byte before
-// it fails with a 408. Zero means the default, 60 seconds, and a negative d
-// means no bound.
+// SetBodyTimeout sets how long [Ctx.Body] and [Ctx.Read] wait without getting a
+// byte before they fail with a 408. A negative d means no bound. Without a call,
+// or with zero, Body waits 60 seconds and streaming has no bound.
 func (c Ctx) SetBodyTimeout(d time.Duration) {
 	if x := c.lock(); x != nil {
 		defer x.mu.Unlock()
@@ -46,7 +46,28 @@ func (c Ctx) SetBodyTimeout(d time.Duration) {
 // Read reads the request's body. An error other than io.EOF, returned by the
 // handler, gives the status that fits its cause: 400, 408 or 413.
 func (c Ctx) Read(p []byte) (int, error) {
+	var patience time.Duration
+	if x := c.lock(); x != nil {
+		if patience = x.in.body.patience; patience > 0 && (x.out.hijacked || x.stream.Arrived()) {
+			patience = 0
+		}
+		x.mu.Unlock()
+	}
+	return c.readWithin(p, patience)
+}
+
+// readWithin is read with a bound on the wait, if patience is positive, and with
+// errors that carry a status.
+func (c Ctx) readWithin(p []byte, patience time.Duration) (int, error) {
+	if patience <= 0 {
+		n, err := c.read(p)
+		return n, bodyError(err)
+	}
+	timer := time.AfterFunc(patience, c.interruptRead)
 	n, err := c.read(p)
+	if !timer.Stop() && err != nil && err != io.EOF {
+		return n, &Error{Status: http.StatusRequestTimeout, Message: fmt.Sprintf("no byte of the request's body came for %v", patience), Err: err}
+	}
 	return n, bodyError(err)
 }
 
@@ -131,16 +152,11 @@ func (c Ctx) Body() ([]byte, error) {
 }
 
 func (c Ctx) readAll(buf []byte, limit int64, patience time.Duration) ([]byte, error) {
-	var timer *time.Timer
-	if patience > 0 {
-		timer = time.AfterFunc(patience, c.interruptRead)
-		defer timer.Stop()
-	}
 	for {
 		if len(buf) == cap(buf) {
 			buf = slices.Grow(buf, len(buf))
 		}
-		n, err := c.read(buf[len(buf):cap(buf)])
+		n, err := c.readWithin(buf[len(buf):cap(buf)], patience)
 		buf = buf[:len(buf)+n]
 		switch {
 		case limit >= 0 && int64(len(buf)) > limit:
@@ -148,12 +164,8 @@ func (c Ctx) readAll(buf []byte, limit int64, patience time.Duration) ([]byte, e
 			return nil, &http.MaxBytesError{Limit: limit}
 		case err == io.EOF:
 			return slices.Clip(buf), nil
-		case err != nil && timer != nil && !timer.Stop():
-			return nil, &Error{Status: http.StatusRequestTimeout, Message: fmt.Sprintf("no byte of the request's body came for %v", patience), Err: err}
 		case err != nil:
-			return nil, bodyError(err)
-		case timer != nil && n > 0:
-			timer.Reset(patience)
+			return nil, err
 		}
 	}
 }
@@ -161,7 +173,7 @@ func (c Ctx) readAll(buf []byte, limit int64, patience time.Duration) ([]byte, e
 func (c Ctx) interruptRead() {
 	if x := c.tryLock(); x != nil {
 		defer x.mu.Unlock()
-		if x.in.body.buffering && !x.out.hijacked {
+		if x.reading && !x.out.hijacked {
 			x.stream.SetReadDeadline(longAgo)
 		}
 	}

@@ -10,6 +10,7 @@ import (
 	"mime"
 	"net/http"
 	"strings"
+	"time"
 )
 
 // SetCookie adds a cookie to the reply. It fails if the cookie could not be sent
@@ -75,11 +76,17 @@ func (c Ctx) File(fsys fs.FS, name string) error {
 		}
 		content = bytes.NewReader(data)
 	}
+	return c.Content(name, info.ModTime(), content)
+}
+
+// Content replies with content, and answers conditional and range requests, as
+// [http.ServeContent] does. Unless Content-Type is set, name's extension decides it.
+func (c Ctx) Content(name string, modified time.Time, content io.ReadSeeker) error {
 	w, r := c.HTTP()
 	if r == nil {
 		return ErrStale
 	}
-	http.ServeContent(w, r, name, info.ModTime(), content)
+	http.ServeContent(w, r, name, modified, content)
 	return nil
 }
 

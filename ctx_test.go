@@ -298,6 +298,10 @@ func TestBodyBounds(t *testing.T) {
 		switch c.Path() {
 		case "/impatient":
 			c.SetBodyTimeout(time.Second)
+		case "/streamed":
+			c.SetBodyTimeout(50 * time.Millisecond)
+			_, err := io.Copy(io.Discard, c)
+			return err
 		case "/unlimited":
 			c.SetBodyLimit(-1)
 		}
@@ -332,6 +336,8 @@ func TestBodyBounds(t *testing.T) {
 		res, body := p.send(request("POST /impatient", "Content-Length: 10\r\n", "a")).reply()
 		equal(t, "status", res.StatusCode, 408)
 		contains(t, "reason", body, "for 1s")
+		_, body = site.dial().send(request("POST /streamed", "Content-Length: 10\r\n", "a")).reply()
+		contains(t, "reason", body, "for 50ms")
 	})
 }
 

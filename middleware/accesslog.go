@@ -13,7 +13,10 @@ import (
 // AccessLog logs each request when its handler ends, to logger, or to
 // [slog.Default] if that is nil. The status and the bytes are those that the
 // client gets, after errors and compression. A status of 500 or more is logged
-// as an error. The query is left out, since it may hold secrets.
+// as an error.
+//
+// The attributes are method, path, status, bytes, took and client, and request_id
+// and error where there are those. The query is left out, since it may hold secrets.
 func AccessLog(logger *slog.Logger) brisk.Middleware {
 	return func(next brisk.Handler) brisk.Handler {
 		return func(c brisk.Ctx) (err error) {
@@ -53,7 +56,7 @@ func logRequest(sink slog.Handler, c brisk.Ctx, start time.Time, status int, err
 		slog.String("method", method), slog.String("path", c.Path()), slog.Int("status", status),
 		slog.Int64("bytes", sent), slog.Duration("took", took), slog.String("client", client))
 	if id := c.ResponseHeader(requestIDHeader); id != "" {
-		attrs = append(attrs, slog.String("id", id))
+		attrs = append(attrs, slog.String("request_id", id))
 	}
 	if err != nil {
 		attrs = append(attrs, slog.Any("error", err))

@@ -171,9 +171,7 @@ func (s *server) send(c brisk.Ctx, f *file, cacheControl string) error {
 			content = bytes.NewReader(f.data)
 		}
 		c.SetHeader("Content-Type", contentType)
-		w, r := c.HTTP()
-		http.ServeContent(w, r, "", f.modified, content)
-		return nil
+		return c.Content(f.name, f.modified, content)
 	}
 	if c.SetHeader("Accept-Ranges", "bytes"); f.lastModified != "" {
 		c.SetHeader("Last-Modified", f.lastModified)

@@ -19,11 +19,15 @@ func main() {
 	addr := flag.String("addr", "127.0.0.1:8080", "the `host:port` to listen on")
 	flag.Parse()
 
-	http.HandleFunc("GET /hello/{name}", hello)
-	http.HandleFunc("GET /clock", clock)
-
 	log.Printf("serving http://%s/hello/world", *addr)
-	log.Fatal(brisk.ListenAndServe(*addr, nil)) // was http.ListenAndServe
+	log.Fatal(brisk.ListenAndServe(*addr, routes())) // was http.ListenAndServe
+}
+
+func routes() *http.ServeMux {
+	mux := http.NewServeMux()
+	mux.HandleFunc("GET /hello/{name}", hello)
+	mux.HandleFunc("GET /clock", clock)
+	return mux
 }
 
 func hello(w http.ResponseWriter, r *http.Request) {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"mime/multipart"
 	"reflect"
+	"slices"
 	"strings"
 	"sync"
 )
@@ -23,6 +24,7 @@ const (
 // A Plan says how to fill one type of struct.
 type Plan struct {
 	form, query, path []field
+	notJSON           [][]int // the fields that are tagged for another source, and not for JSON
 }
 
 type field struct {
@@ -71,6 +73,9 @@ func (p *Plan) add(t reflect.Type, f reflect.StructField) error {
 		}
 		*fields = append(*fields, field{cmp.Or(name, f.Name), f.Index, set})
 	}
+	if _, ok := f.Tag.Lookup("json"); !ok && f.Tag.Get(string(Query))+f.Tag.Get(string(Path)) != "" {
+		p.notJSON = append(p.notJSON, f.Index)
+	}
 	// A form may set what a JSON body may, and nothing else.
 	name, _, _ := strings.Cut(f.Tag.Get("json"), ",")
 	if !tagged && name != "-" && (set != nil || file) && !belowHidden(t, f.Index) {
@@ -100,6 +105,29 @@ func (p *Plan) fields(source Source) []field {
 		return p.query
 	}
 	return p.path
+}
+
+// ShieldFromJSON runs decode, and undoes what it does to the fields of v that
+// come only from the query or the path.
+func (p *Plan) ShieldFromJSON(v reflect.Value, decode func()) {
+	for _, index := range p.notJSON {
+		kept := reflect.New(v.Type().FieldByIndex(index).Type).Elem()
+		if f, err := v.FieldByIndexErr(index); err == nil {
+			kept.Set(f)
+			f.SetZero() // or decode would write through a pointer
+		}
+		defer func() {
+			if f, err := v.FieldByIndexErr(index); err == nil {
+				f.Set(kept)
+			}
+		}()
+	}
+	decode()
+}
+
+// ListOf reports whether the named field of a body of type t is a slice of item.
+func (p *Plan) ListOf(t reflect.Type, name string, item reflect.Type) bool {
+	return slices.ContainsFunc(p.form, func(f field) bool { return f.name == name && t.FieldByIndex(f.index).Type == reflect.SliceOf(item) })
 }
 
 // Fill sets the fields of the struct v that have values. It adds to problems
