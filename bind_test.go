@@ -95,6 +95,10 @@ func TestBind(t *testing.T) {
 		}{1, new("name")}
 		return cmp.Or(c.Bind(&v), c.JSON(200, v))
 	})
+	router.Post("/forged", func(c brisk.Ctx) error {
+		var v struct{ File *multipart.FileHeader }
+		return cmp.Or(c.Bind(&v), c.JSON(200, v.File == nil))
+	})
 	router.Post("/value", func(c brisk.Ctx) error { return c.Bind(order{}) })
 	router.Post("/map", func(c brisk.Ctx) error {
 		return c.Bind(&struct {
@@ -139,6 +143,9 @@ func TestBind(t *testing.T) {
 		{"/7", asJSON, `{"name":"a","when":"today"}`, "400 map[when:parsing time"},
 		{"/7", asJSON, `{"tags":[1]}`, "400 map[tags:each item must be a string]"},
 		{"/7", asJSON, `{"tags":"a"}`, "400 map[tags:must be a list]"},
+		{"/%20", asJSON, `{"shop":9}`, "400 map[shop:must be a whole number]"},
+		{"/7", partsType, parts[:strings.Index(parts, `name="count"`)], "400 map[] the multipart form is malformed"},
+		{"/forged", asJSON, `{"File":{"Filename":"../x"}}`, "true"},
 		{"/7", asJSON, "[]", "400 map[] the body must be an object"},
 		{"/7", asJSON, "{\n  \"name\": \"é\",\n}", "400 map[] the body is not valid JSON at line 3, column 1"},
 		{"/7", asJSON, "{\"name\":\"Zo\xeb\"}", "400 map[] the body is not valid UTF-8"},
@@ -205,7 +212,7 @@ func TestPartsStream(t *testing.T) {
 
 		_, twice := multipartBody("a@a", long+long)
 		for raw, want := range map[string]int{
-			typed("POST /", contentType, body[:5000]): 400, typed("POST /", "application/json", "{}"): 415, typed("POST /", contentType, twice): 413,
+			typed("POST /", contentType, body[:80]): 400, typed("POST /", contentType, body[:5000]): 400, typed("POST /", "application/json", "{}"): 415, typed("POST /", contentType, twice): 413,
 		} {
 			res, _ := site.dial().send(raw).reply()
 			equal(t, "status", res.StatusCode, want)

@@ -81,6 +81,10 @@ func (w *responseWriter) Write(p []byte) (int, error) {
 
 func (w *responseWriter) WriteString(s string) (int, error) { return w.Write(arena.View(s)) }
 
+// Restart ends the chain that Ctx.WithWriter describes. Fail itself drops what
+// the exchange holds.
+func (w *responseWriter) Restart() bool { return !w.owner.Committed() }
+
 func (w *responseWriter) Flush() { w.FlushError() }
 
 func (w *responseWriter) FlushError() error {

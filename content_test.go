@@ -51,6 +51,7 @@ func TestNegotiate(t *testing.T) {
 		{"Accept", "", "a/b c/d", "a/b"},
 		{"Accept", "text/html,application/xml;q=0.9,*/*;q=0.8", "application/json text/html", "text/html"},
 		{"Accept", "TEXT/*; q=0.5, text/csv;q=0", "text/csv text/plain image/png", "text/plain"},
+		{"Accept", "a/b", "a/b;charset=utf-8", "a/b;charset=utf-8"},
 		{"Accept", "application/json", "application/json-seq", ""},
 		{"Accept-Encoding", "", "gzip", ""},
 		{"Accept-Encoding", "gzip, deflate, br", "zstd br gzip", "br"},

@@ -30,7 +30,8 @@ func FromHTTPMiddleware(m func(http.Handler) http.Handler) Middleware {
 		wrapped := m(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			link, ok := r.Context().Value(crossingKey{}).(*crossing)
 			if !ok {
-				link = new(crossing) // m has replaced the context
+				// Going on would silently drop the router's validator.
+				panic("brisk: net/http middleware passed on a context that does not derive from the request's; use context.WithoutCancel to detach one")
 			}
 			x := newGuestExchange(w, r)
 			x.in.settings, x.in.body.patience = link.settings, link.patience

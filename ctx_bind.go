@@ -39,8 +39,8 @@ import (
 // that shows its text.
 func (c Ctx) Bind(v any) error {
 	target := reflect.ValueOf(v)
-	if target.Kind() != reflect.Pointer || target.IsNil() {
-		return fmt.Errorf("brisk: Bind needs a pointer to fill, and was given %T", v)
+	if target.Kind() != reflect.Pointer || target.IsNil() || target.Elem().Kind() == reflect.Pointer {
+		return fmt.Errorf("brisk: Bind needs a pointer to the value to fill, and was given %T", v)
 	}
 	plan, err := bind.For(target.Type().Elem())
 	if err != nil {
@@ -208,6 +208,14 @@ func (b *binding) multipart(body []byte, boundary string) error {
 	form, err := multipart.NewReader(bytes.NewReader(body), boundary).ReadForm(math.MaxInt64 / 2)
 	if err != nil {
 		return badRequest("the multipart form is malformed: %v", err)
+	}
+	if !bytes.Contains(body, lastBoundary(boundary)) {
+		return errNoLastBoundary
+	}
+	for _, files := range form.File {
+		for _, file := range files {
+			file.Filename = baseName(file.Filename)
+		}
 	}
 	b.fill(bind.Form, form.Value)
 	b.plan.FillFiles(b.target, func(name string) []*multipart.FileHeader { return lookUp(form.File, name) })

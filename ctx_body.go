@@ -35,7 +35,8 @@ func (c Ctx) SetBodyLimit(n int64) {
 
 // SetBodyTimeout sets how long [Ctx.Body] and [Ctx.Read] wait without getting a
 // byte before they fail with a 408. A negative d means no bound. Without a call,
-// or with zero, Body waits 60 seconds and streaming has no bound.
+// or with zero, Body waits 60 seconds and streaming has no bound. Where there is
+// a bound, the deadline of the request's context is one too.
 func (c Ctx) SetBodyTimeout(d time.Duration) {
 	if x := c.lock(); x != nil {
 		defer x.mu.Unlock()
@@ -62,6 +63,12 @@ func (c Ctx) readWithin(p []byte, patience time.Duration) (int, error) {
 	if patience <= 0 {
 		n, err := c.read(p)
 		return n, bodyError(err)
+	}
+	if deadline, ok := c.Context().Deadline(); ok && time.Until(deadline) < patience {
+		// A body that drips in must not outlast the context.
+		if patience = time.Until(deadline).Round(time.Millisecond); patience <= 0 {
+			return 0, bodyError(os.ErrDeadlineExceeded)
+		}
 	}
 	timer := time.AfterFunc(patience, c.interruptRead)
 	n, err := c.read(p)

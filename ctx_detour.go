@@ -12,9 +12,12 @@ import (
 // Middleware that transforms replies wraps the writer of [Ctx.HTTP] and passes
 // the result to the next handler.
 //
-// The first write through the new Ctx commits it. If the handler writes nothing,
-// w is not called, and c.Status has the status. Status and Written go on
-// describing the reply as the client gets it.
+// The first write through the new Ctx commits it, unless w has a method
+// Restart() bool. [Ctx.Fail] calls that to have w, and the writers below it,
+// forget the reply so far; it returns false if it is too late.
+//
+// If the handler writes nothing, w is not called, and c.Status has the status.
+// Status and Written go on describing the reply as the client gets it.
 func (c Ctx) WithWriter(w http.ResponseWriter) Ctx {
 	c.detour = &detour{w: w, encoding: w.Header().Get("Content-Encoding")}
 	return c
@@ -107,6 +110,19 @@ func (d *detour) reply(c Ctx, status int, contentType string, force bool, body [
 	}
 	_, err := d.w.Write(body)
 	return err
+}
+
+// restart reports whether an error can still be sent in place of the reply.
+func (d *detour) restart() bool {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if w, ok := d.w.(interface{ Restart() bool }); ok {
+		if !w.Restart() {
+			return false
+		}
+		d.begun, d.whole = false, false
+	}
+	return !d.begun
 }
 
 func (d *detour) hasBegun() bool {

@@ -22,7 +22,8 @@ func (c Ctx) Negotiate(header string, offers ...string) string {
 	}
 	best, bestQuality := "", 0.0
 	for _, offer := range offers {
-		if q := quality(wishes, offer); q > bestQuality {
+		bare, _, _ := strings.Cut(offer, ";")
+		if q := quality(wishes, bare); q > bestQuality {
 			best, bestQuality = offer, q
 		}
 	}

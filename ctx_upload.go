@@ -1,10 +1,12 @@
 package brisk
 
 import (
+	"bytes"
 	"io"
 	"iter"
 	"mime"
 	"mime/multipart"
+	"net/http"
 	"strings"
 )
 
@@ -42,20 +44,44 @@ func (c Ctx) Parts() iter.Seq2[*Part, error] {
 			yield(nil, errNoBoundary)
 			return
 		}
-		for reader := multipart.NewReader(c, params["boundary"]); ; {
+		body := &endSeeker{Reader: c, end: lastBoundary(params["boundary"])}
+		for reader := multipart.NewReader(body, params["boundary"]); ; {
 			part, err := reader.NextPart()
-			if err == io.EOF {
+			if err == io.EOF && body.seen {
+				return
+			} else if err == io.EOF {
+				yield(nil, errNoLastBoundary)
 				return
 			} else if err != nil {
 				yield(nil, bodyError(err))
 				return
 			}
-			// Some Windows clients send the whole path.
-			name := part.FileName()
-			name = name[strings.LastIndexByte(name, '\\')+1:]
-			if !yield(&Part{part.FormName(), name, part.Header.Get("Content-Type"), part}, nil) {
+			if !yield(&Part{part.FormName(), baseName(part.FileName()), part.Header.Get("Content-Type"), part}, nil) {
 				return
 			}
 		}
 	}
+}
+
+// baseName drops the directories that some Windows clients send.
+func baseName(name string) string { return name[strings.LastIndexByte(name, '\\')+1:] }
+
+// mime/multipart takes a form that ends inside a part's headers for a whole one.
+var errNoLastBoundary = &Error{Status: http.StatusBadRequest, Message: "the multipart form is malformed: it ends before its last boundary"}
+
+func lastBoundary(boundary string) []byte { return []byte("--" + boundary + "--") }
+
+// An endSeeker notes whether end has passed through it.
+type endSeeker struct {
+	io.Reader
+	end, recent []byte
+	seen        bool
+}
+
+func (r *endSeeker) Read(p []byte) (int, error) {
+	n, err := r.Reader.Read(p)
+	r.recent = append(r.recent, p[:n]...)
+	r.seen = r.seen || bytes.Contains(r.recent, r.end)
+	r.recent = append(r.recent[:0], r.recent[max(0, len(r.recent)-len(r.end)):]...)
+	return n, err
 }

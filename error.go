@@ -66,16 +66,21 @@ func (c Ctx) Fail(err error) {
 	if err == nil {
 		return
 	}
-	detoured := c.detour != nil && c.detour.hasBegun()
-	x := c.lockWriter()
+	x := c.lock()
 	if x == nil {
 		return
 	}
-	r := &x.out
-	render := x.in.settings.onError
-	first, late, gone := !r.failed, r.committed || r.hijacked || detoured, x.in.gone
-	switch r.failed = true; {
-	case !first:
+	first := !x.out.failed
+	x.out.failed = true
+	if x.mu.Unlock(); !first {
+		return
+	}
+	late := c.detour != nil && !c.detour.restart()
+	if x = c.lockWriter(); x == nil {
+		return
+	}
+	r, render, gone := &x.out, x.in.settings.onError, x.in.gone
+	switch late = late || r.committed || r.hijacked; {
 	case late:
 		r.err = errBrokenOff
 	case c.detour != nil:
@@ -84,10 +89,13 @@ func (c Ctx) Fail(err error) {
 		r.restart(x.in.hostEncoding)
 	}
 	x.mu.Unlock()
-	if !first {
-		return
-	}
 
+	// Whoever ended the context may have said what the client is to be told.
+	if errors.Is(err, context.DeadlineExceeded) || errors.Is(err, context.Canceled) {
+		if cause, ok := context.Cause(c.Context()).(*Error); ok {
+			err = cause
+		}
+	}
 	e := describe(err)
 	// A client that leaves makes handlers fail, and that is no news.
 	gone = gone || errors.Is(err, context.Canceled) && c.Context().Err() != nil

@@ -26,6 +26,7 @@ func nativeForm(h http.Handler) Handler {
 	case Handler:
 		return h
 	case *Router:
+		h.mustBeRoot()
 		return h.Serve
 	}
 	return nil

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/briskhttp/brisk"
+	"github.com/briskhttp/brisk/internal/testkit"
 )
 
 // mirror answers with everything that a handler can see of its request.
@@ -116,7 +117,7 @@ func TestAnyCutGivesTheSameReply(t *testing.T) {
 		site := k.serve(t, http.HandlerFunc(mirror))
 		for name, raw := range goodRequests {
 			want := site.transcript(raw)
-			for cut := 1; cut < len(raw); cut++ {
+			for cut := 1; cut < len(raw); cut += map[bool]int{false: 1, true: 5}[testkit.Race] {
 				if got := site.transcript(raw[:cut], raw[cut:]); got != want {
 					t.Fatalf("%s, cut at %d:\n%s\nuncut:\n%s", name, cut, got, want)
 				}

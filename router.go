@@ -82,6 +82,9 @@ func (r *Router) Mount(prefix string, h http.Handler) {
 	if h == nil {
 		panic(fmt.Sprintf("brisk: the handler to mount at %q is nil", prefix))
 	}
+	if inner, ok := h.(*Router); ok && inner.root() == r.root() {
+		panic("brisk: a router cannot be mounted on itself or on its own group; a Group's routes are served already")
+	}
 	below, native := r.qualify(strings.TrimSuffix(prefix, "/")+"/"), FromHTTP(h)
 	r.add(below, below, native, nil)
 	if _, _, path := route.Split(below); path != "/" {

@@ -43,13 +43,19 @@ func (r *Router) setFallback(kind fallback, h Handler) {
 	r.wrapped[kind] = wrap(h, r.middleware)
 }
 
-// Serve is the router as a [Handler].
+func (r *Router) mustBeRoot() {
+	if r.parent != nil {
+		panic("brisk: a Group cannot be served by itself; serve the router that it came from")
+	}
+}
+
+// Serve is the router as a [Handler]. A group is not one.
 func (r *Router) Serve(c Ctx) error {
+	r.mustBeRoot()
 	x := c.lockWriter()
 	if x == nil {
 		return ErrStale
 	}
-	r = r.root()
 	found, kind, header := r.choose(x)
 	if found != nil {
 		x.enter(found)

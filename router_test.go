@@ -166,6 +166,8 @@ func TestGroupsMountsAndFallbacks(t *testing.T) {
 	for want, mistake := range map[string]func(){
 		"call Use first":          func() { router.Use(mark("x")) },
 		"must start with a slash": func() { shop.Get("items", tell) },
+		"its own group":           func() { router.Mount("/g", router.Group("/g")) },
+		"served by itself":        func() { brisk.FromHTTP(shop) },
 		"is nil":                  func() { router.Get("/nil", nil) },
 		"belong on the root":      func() { shop.NotFound(tell) },
 		"matches the same":        func() { router.Get("/shops/{other}/items", tell) },

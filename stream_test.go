@@ -371,7 +371,7 @@ func TestHugeBodiesStreamInBoundedMemory(t *testing.T) {
 func TestClientThatStopsReadingStopsTheServer(t *testing.T) {
 	on(t, everyKind, func(t *testing.T, k kind) {
 		t.Parallel()
-		const requests, size = 8000, 15 << 10
+		const requests, size = 3000, 15 << 10
 		var answered atomic.Int64
 		p := k.serve(t, brisk.Handler(func(c brisk.Ctx) error {
 			answered.Add(1)

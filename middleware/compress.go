@@ -67,7 +67,14 @@ func Compress(o CompressOptions) brisk.Middleware {
 			}
 			w, _ := c.HTTP()
 			var active encoder
-			err := (&holdback{ResponseWriter: w, limit: least - 1, decide: func(status int, start []byte, whole bool) io.Writer {
+			drop := func() {
+				if active != nil {
+					active.Reset(io.Discard)
+					encoders[encoding].Put(active)
+					active = nil
+				}
+			}
+			err := (&holdback{ResponseWriter: w, limit: least - 1, undo: drop, decide: func(status int, start []byte, whole bool) io.Writer {
 				defer w.WriteHeader(status)
 				if whole || !compressible(status, w.Header(), start) {
 					return w
@@ -78,10 +85,9 @@ func Compress(o CompressOptions) brisk.Middleware {
 				return active
 			}}).run(c, next)
 			if active != nil {
-				// After an error the writer refuses this, so the stream stays unfinished.
+				// If the reply was broken off the writer refuses this, so the stream stays unfinished.
 				active.Close()
-				active.Reset(io.Discard)
-				encoders[encoding].Put(active)
+				drop()
 			}
 			return err
 		}

@@ -2,9 +2,11 @@ package middleware
 
 import (
 	"bufio"
+	"errors"
 	"io"
 	"net"
 	"net/http"
+	"strconv"
 
 	"github.com/briskhttp/brisk"
 )
@@ -18,20 +20,41 @@ type holdback struct {
 	// start is all of it.
 	decide func(status int, start []byte, whole bool) io.Writer
 
-	status int
-	held   []byte
-	out    io.Writer // nil until decided
+	// undo, if set, takes back what decide began.
+	undo func()
+
+	status            int
+	declared, written int64 // the Content-Length, or -1, and the bytes so far
+	held              []byte
+	out               io.Writer // nil until decided
 }
 
-// run has next reply through h.
+var errWrongLength = errors.New("middleware: the reply's body does not have its Content-Length")
+
+// run has next reply through h. An error is answered through h too.
 func (h *holdback) run(c brisk.Ctx, next brisk.Handler) error {
-	err := next(c.WithWriter(h))
-	// This replaces what has been passed on, unless a middleware inside has
-	// answered the error already: then that answer is what h holds.
-	if c.Fail(err); h.out == nil && h.status != 0 && (err == nil || c.Written() == 0) {
+	inner := c.WithWriter(h)
+	err := next(inner)
+	// Once the length is replaced, nothing else would show that a body was cut short.
+	if err == nil && h.status == http.StatusOK && h.declared >= 0 && h.written != h.declared && c.Method() != http.MethodHead {
+		err = errWrongLength
+	}
+	if inner.Fail(err); h.out == nil && h.status != 0 {
 		h.release(nil, true)
 	}
 	return err
+}
+
+// Restart is for brisk.Ctx.Fail.
+func (h *holdback) Restart() bool {
+	if below, ok := h.ResponseWriter.(interface{ Restart() bool }); ok && !below.Restart() || !ok && h.out != nil {
+		return false
+	}
+	if h.undo != nil {
+		h.undo()
+	}
+	h.status, h.written, h.held, h.out = 0, 0, nil, nil
+	return true
 }
 
 func (h *holdback) WriteHeader(status int) {
@@ -39,12 +62,16 @@ func (h *holdback) WriteHeader(status int) {
 	case status < 200 && status != http.StatusSwitchingProtocols:
 		h.ResponseWriter.WriteHeader(status)
 	case h.status == 0:
-		h.status = status
+		h.status, h.declared = status, -1
+		if n, err := strconv.ParseInt(h.Header().Get("Content-Length"), 10, 64); err == nil {
+			h.declared = n
+		}
 	}
 }
 
 func (h *holdback) Write(p []byte) (int, error) {
 	h.WriteHeader(http.StatusOK)
+	h.written += int64(len(p))
 	switch {
 	case h.out != nil:
 		return h.out.Write(p)
@@ -80,6 +107,7 @@ func (h *holdback) ReadFrom(src io.Reader) (n int64, err error) {
 		}
 	}
 	rest, err := io.Copy(h.out, src)
+	h.written += rest
 	return n + rest, err
 }
 

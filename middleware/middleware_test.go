@@ -135,6 +135,13 @@ func varied(c brisk.Ctx) error {
 	case "/secret":
 		c.WriteString(long[:2000])
 		return errors.New("secret")
+	case "/little":
+		c.WriteString(long[:20])
+		return errors.New("secret")
+	case "/cut":
+		c.SetHeader("Content-Length", "9000")
+		_, err := c.WriteString(long[:5000])
+		return err
 	case "/broken":
 		c.WriteString(long)
 		c.Flush()
@@ -147,7 +154,10 @@ func varied(c brisk.Ctx) error {
 
 func TestCompress(t *testing.T) {
 	quiet := AccessLog(slog.New(slog.DiscardHandler))
-	for name, chain := range map[string][]brisk.Middleware{"alone": use(Compress(CompressOptions{})), "round a logger": use(Compress(CompressOptions{}), quiet)} {
+	for name, chain := range map[string][]brisk.Middleware{
+		"alone": use(Compress(CompressOptions{})), "round a logger": use(Compress(CompressOptions{}), quiet),
+		"round ETag": use(Compress(CompressOptions{}), ETag()), "inside ETag": use(ETag(), Compress(CompressOptions{})),
+	} {
 		t.Run(name, func(t *testing.T) {
 			onBoth(t, varied, chain, func(s site) {
 				for accepted, encoding := range map[string]string{"gzip, deflate, br, zstd": "zstd", "gzip, br": "br", "GZIP": "gzip"} {
@@ -164,8 +174,8 @@ func TestCompress(t *testing.T) {
 					s.expect(s.send("GET /content", nil, accept), `Etag: W/"own"`, "-Accept-Ranges")
 					s.expect(s.send("GET /error", nil, accept), "status 418", `"detail":"a line`, "broken false")
 					s.expect(s.send("GET /broken", nil, accept), "status 200", "broken true")
-					if name == "alone" {
-						s.expect(s.send("GET /secret", nil, accept), "status 500", "-a line", "-Content-Encoding")
+					for _, path := range []string{"/secret", "/little", "/cut"} {
+						s.expect(s.send("GET "+path, nil, accept), "status 500", "\"status\":500}\n\nbroken false", "-a line", "-Content-Encoding", "-Etag")
 					}
 				}
 				s.expect(s.send("GET /long", nil), "-Content-Encoding", "Vary: Accept-Encoding", "body LONG")
@@ -307,7 +317,7 @@ func TestTimeout(t *testing.T) {
 			return c.Text(201, "done anyway")
 		}
 		return nil
-	}, use(Timeout(30*time.Millisecond)), func(s site) {
+	}, use(Timeout(30*time.Millisecond), ETag()), func(s site) {
 		for path, want := range map[string]string{"/quick": "body quick", "/error": "within 30ms", "/silent": "status 503", "/done": "body done anyway"} {
 			s.expect(s.send("GET "+path, nil), want)
 		}

@@ -20,22 +20,37 @@ func Timeout(d time.Duration) brisk.Middleware {
 	if d <= 0 {
 		panic("middleware: Timeout needs a duration of more than zero")
 	}
-	late := fmt.Sprintf("the request was not answered within %v", d)
+	late := &brisk.Error{
+		Status: http.StatusServiceUnavailable, Message: fmt.Sprintf("the request was not answered within %v", d), Err: context.DeadlineExceeded,
+	}
 	return func(next brisk.Handler) brisk.Handler {
 		return func(c brisk.Ctx) error {
 			outer := c.Context()
-			ctx, cancel := context.WithTimeout(outer, d)
+			ctx, cancel := context.WithTimeoutCause(outer, d, late)
 			defer cancel()
 			c.SetContext(ctx)
-			defer c.SetContext(outer)
+			defer func() { c.SetContext(revived{outer, context.WithoutCancel(c.Context())}) }()
 			c.SetBodyTimeout(d)
 
 			err := next(c)
 			unanswered := c.Status() == http.StatusOK && c.Written() == 0 && !c.Committed()
 			if ctx.Err() == context.DeadlineExceeded && (err != nil || unanswered) {
-				return &brisk.Error{Status: http.StatusServiceUnavailable, Message: late, Err: cmp.Or(err, ctx.Err())}
+				return &brisk.Error{Status: http.StatusServiceUnavailable, Message: late.Message, Err: cmp.Or(err, ctx.Err())}
 			}
 			return err
 		}
 	}
+}
+
+// revived is the outer context again, with the values that were added inside.
+type revived struct {
+	context.Context
+	values context.Context
+}
+
+func (r revived) Value(key any) any {
+	if v := r.values.Value(key); v != nil {
+		return v
+	}
+	return r.Context.Value(key)
 }

@@ -22,6 +22,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/briskhttp/brisk"
 )
@@ -73,7 +74,17 @@ func (s *server) serve(c brisk.Ctx) error {
 		return &brisk.Error{Status: http.StatusMethodNotAllowed}
 	}
 	whole := c.Path()
-	name, slash := strings.CutSuffix(below(c.Pattern(), whole), "/")
+	sent, query, asked := bytes.Cut(c.Raw().Target(), []byte("?"))
+	// To the router an escaped slash is part of a segment. Taken for a
+	// separator here, it would lead past the routes that guard a directory.
+	if bytes.Contains(sent, []byte("%2F")) || bytes.Contains(sent, []byte("%2f")) {
+		return &brisk.Error{Status: http.StatusNotFound}
+	}
+	depth := strings.Count(c.Pattern(), "/")
+	if bytes.HasPrefix(sent, []byte("/")) {
+		depth -= bytes.Count(sent, []byte("/")) - strings.Count(whole, "/") // what http.StripPrefix has taken
+	}
+	name, slash := strings.CutSuffix(below(depth, whole), "/")
 	if name == "" {
 		name, slash = ".", strings.HasSuffix(whole, "/")
 	}
@@ -92,7 +103,6 @@ func (s *server) serve(c brisk.Ctx) error {
 		return s.send(c, file, s.CacheControl)
 	case !slash && s.isPage(name):
 		// Relative, so that the Location cannot name another host.
-		_, query, asked := bytes.Cut(c.Raw().Target(), []byte("?"))
 		location := "./" + url.PathEscape(path.Base(whole)) + "/"
 		if asked {
 			location += "?" + string(query)
@@ -108,9 +118,9 @@ func (s *server) serve(c brisk.Ctx) error {
 	return cmp.Or[error](err, &brisk.Error{Status: http.StatusNotFound})
 }
 
-// below returns what follows the directories of a route's pattern in path.
-func below(pattern, path string) string {
-	for range max(strings.Count(pattern, "/"), 1) {
+// below returns what follows the first depth slashes of path.
+func below(depth int, path string) string {
+	for range max(depth, 1) {
 		_, path, _ = strings.Cut(path, "/")
 	}
 	return path
@@ -171,6 +181,9 @@ func (s *server) send(c brisk.Ctx, f *file, cacheControl string) error {
 			content = bytes.NewReader(f.data)
 		}
 		c.SetHeader("Content-Type", contentType)
+		if f.lastModified == "" {
+			return c.Content(f.name, time.Time{}, content)
+		}
 		return c.Content(f.name, f.modified, content)
 	}
 	if c.SetHeader("Accept-Ranges", "bytes"); f.lastModified != "" {

@@ -55,6 +55,7 @@ func serve(t *testing.T, h brisk.Handler) asker {
 	router := brisk.NewRouter()
 	router.Get("/assets/{version}/", h)
 	router.Mount("/mounted", h)
+	router.Mount("/stripped", http.StripPrefix("/stripped", h))
 	router.Handle("/", h)
 	address := strings.TrimPrefix(brisktest.NewServer(t, router).URL, "http://")
 	return func(line string, headers ...string) (*http.Response, string) {
@@ -106,7 +107,7 @@ func (ask asker) expect(t *testing.T, line string, headers []string, status int,
 func TestDefaults(t *testing.T) {
 	onEachSource(t, Options{}, func(t *testing.T, ask asker) {
 		for line, want := range map[string]string{
-			"GET /": "<p>home", "GET /assets/v1/": "<p>home", "GET /assets/v1/docs/": "<p>docs", "GET /mounted/app.js": "plain",
+			"GET /": "<p>home", "GET /assets/v1/": "<p>home", "GET /assets/v1/docs/": "<p>docs", "GET /mounted/app.js": "plain", "GET /stripped/docs/": "<p>docs",
 			"GET /large.txt": large, "HEAD /large.txt": "Content-Length: 300000", "HEAD /app.js": "Content-Type: text/javascript; charset=utf-8",
 			"GET /empty": "Content-Length: 0", "GET /bare/%3Cb%3E%20%23%3F.txt": "odd", "GET /.well-known/security.txt": "contact",
 		} {
@@ -118,7 +119,7 @@ func TestDefaults(t *testing.T) {
 		ask.expect(t, "GET /mounted", nil, 301, "Location: ./mounted/")
 		ask.expect(t, "POST /app.js", nil, 405, "Allow: GET, HEAD")
 		for _, path := range []string{
-			"/nothing", "/bare", "/bare/", "/app.js/", "/.env", "/%2eenv", "/.git/config", "/bare/.hidden", "/%2e%2e/outside", "/..%2foutside",
+			"/nothing", "/docs%2Findex.html", "/assets/v1%2fdocs/index.html", "/bare", "/bare/", "/app.js/", "/.env", "/%2eenv", "/.git/config", "/bare/.hidden", "/%2e%2e/outside", "/..%2foutside",
 			"/docs%2f..%2f..%2foutside", `/..\outside`, "/..%5coutside", "/app.js%00", "/absolute", "/up/outside", "/%2fetc/passwd", "/%ff", "/" + large[:5000],
 		} {
 			ask.expect(t, "GET "+path, nil, 404, "")

@@ -24,7 +24,7 @@ const (
 // A Plan says how to fill one type of struct.
 type Plan struct {
 	form, query, path []field
-	notJSON           [][]int // the fields that are tagged for another source, and not for JSON
+	notJSON           [][]int // the fields that are uploads, or are tagged for another source and not for JSON
 }
 
 type field struct {
@@ -58,8 +58,14 @@ func For(t reflect.Type) (*Plan, error) {
 }
 
 func (p *Plan) add(t reflect.Type, f reflect.StructField) error {
-	if !f.IsExported() || f.Anonymous {
+	fromURL := f.Tag.Get(string(Query))+f.Tag.Get(string(Path)) != ""
+	if !f.IsExported() || f.Anonymous && !fromURL {
 		return nil
+	}
+	for depth := 1; depth < len(f.Index); depth++ {
+		if outer := t.FieldByIndex(f.Index[:depth]); !outer.IsExported() && outer.Type.Kind() == reflect.Pointer {
+			return fmt.Errorf("brisk: Bind cannot make the unexported %v that %v embeds; embed it by value", outer.Type, t)
+		}
 	}
 	set, file, tagged := setterFor(f.Type), f.Type == fileType || f.Type == filesType, false
 	for source, fields := range map[Source]*[]field{Form: &p.form, Query: &p.query, Path: &p.path} {
@@ -73,7 +79,7 @@ func (p *Plan) add(t reflect.Type, f reflect.StructField) error {
 		}
 		*fields = append(*fields, field{cmp.Or(name, f.Name), f.Index, set})
 	}
-	if _, ok := f.Tag.Lookup("json"); !ok && f.Tag.Get(string(Query))+f.Tag.Get(string(Path)) != "" {
+	if _, ok := f.Tag.Lookup("json"); !ok && fromURL || file {
 		p.notJSON = append(p.notJSON, f.Index)
 	}
 	// A form may set what a JSON body may, and nothing else.
@@ -141,7 +147,12 @@ func (p *Plan) Fill(v reflect.Value, source Source, values func(name string) []s
 		if len(texts) == 0 {
 			continue
 		}
-		if problem := f.set(reach(v, f.index), texts); problem != "" {
+		target := reach(v, f.index)
+		problem := f.set(target, texts)
+		if source == Path && blank(target.Type(), texts[0]) {
+			problem = Expected(target.Type()) // or the body's value would stand in for the path's
+		}
+		if problem != "" {
 			if problems == nil {
 				problems = make(map[string]string)
 			}

@@ -186,7 +186,7 @@ func (c *Conn) frames(input []byte) *fault {
 		case len(whole) < size:
 			continue
 		case len(c.partial) > 0:
-			c.partial = nil
+			c.partial = c.partial[:0]
 		default:
 			input = input[size:]
 		}
@@ -197,6 +197,9 @@ func (c *Conn) frames(input []byte) *fault {
 		if c.budget.spent() || c.out.controls > maxQueuedControls {
 			return errFlood
 		}
+	}
+	if len(c.partial) == 0 {
+		c.partial = nil // an idle connection has no buffer
 	}
 	return nil
 }
