@@ -669,3 +669,15 @@ func TestHTTP2ShutdownWaitsForASlowReader(t *testing.T) {
 		check(t, testkit.Receive(t, done, "Shutdown"))
 	})
 }
+
+func TestHTTP2TablesMayBeResizedTwiceAtOnce(t *testing.T) {
+	f := http2Kinds[0].serve(t, pong).dial2()
+	for id := uint32(1); id < 7; id += 2 {
+		f.open(id, "/", true, "a", "b")
+		f.await(fmt.Sprint(id, " data pong"))
+		for _, size := range []uint32{256, 4096} {
+			f.encoder.SetMaxDynamicTableSize(size)
+			f.WriteSettings(http2.Setting{ID: http2.SettingHeaderTableSize, Val: size})
+		}
+	}
+}

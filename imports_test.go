@@ -24,6 +24,8 @@ func TestImportLayers(t *testing.T) {
 			switch {
 			case core && !allowed:
 				t.Errorf("brisk%s must not import %s", pkg, imported)
+			case (pkg == "/middleware" || pkg == "/static") && strings.HasPrefix(imported, module+"/internal/"):
+				t.Errorf("brisk%s must use only the public API, but imports %s", pkg, imported)
 			case imported == "unsafe" && !strings.HasPrefix(pkg, "/internal/"):
 				t.Errorf("brisk%s imports unsafe, which belongs in internal/", pkg)
 			case pkg == "/internal/engine" && (imported == "net/http" || strings.HasPrefix(imported, module)):

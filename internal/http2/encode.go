@@ -32,6 +32,15 @@ func (e *encoder) init(tableSize uint32) {
 	e.hpack.SetMaxDynamicTableSizeLimit(tableSize)
 }
 
+// resize empties the table on the way to a new size. A block may then open with
+// two size updates, and Go's decoder takes the second only on an empty table.
+func (e *encoder) resize(size uint32) {
+	if size != e.hpack.MaxDynamicTableSize() {
+		e.hpack.SetMaxDynamicTableSize(0)
+		e.hpack.SetMaxDynamicTableSize(size)
+	}
+}
+
 // Write takes the output of e.hpack.
 func (e *encoder) Write(p []byte) (int, error) {
 	e.block = append(e.block, p...)

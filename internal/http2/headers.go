@@ -69,12 +69,34 @@ func (c *Conn) receiveFragment(f *frame) *fault {
 // decode must see every block, even of a stream that is refused, because each
 // changes the table that later ones refer to.
 func (c *Conn) decode(block []byte) *fault {
+	// A block may open with two size updates (RFC 7541 §4.2), but the decoder
+	// takes one, so the first goes in as a block of its own.
+	if n := sizeUpdateLength(block); n > 0 {
+		if _, err := c.decoder.Write(block[:n]); err != nil || c.decoder.Close() != nil {
+			return errCompression
+		}
+		block = block[n:]
+	}
 	_, err := c.decoder.Write(block)
 	c.budget.streams -= c.builder.size / headBytesPerUnit
 	if err != nil || c.decoder.Close() != nil {
 		return errCompression
 	}
 	return nil
+}
+
+// sizeUpdateLength returns the length of the table size update that block starts
+// with, or 0 (RFC 7541 §5.1 and §6.3).
+func sizeUpdateLength(block []byte) int {
+	const pattern, prefix, more = 0b001_00000, 0b000_11111, 0b1_0000000
+	if len(block) == 0 || block[0]&^prefix != pattern {
+		return 0
+	}
+	n := 1
+	for goesOn := block[0]&prefix == prefix; goesOn && n < len(block); n++ {
+		goesOn = block[n]&more != 0
+	}
+	return n
 }
 
 func (c *Conn) openStream(b *headerBlock, block []byte) *fault {

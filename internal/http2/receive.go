@@ -189,7 +189,7 @@ func (c *Conn) receiveSettings(f *frame) *fault {
 		case id == settingInitialWindowSize:
 			window = int64(value)
 		case id == settingHeaderTableSize:
-			c.encoder.hpack.SetMaxDynamicTableSize(value)
+			c.encoder.resize(min(value, c.config.encoderTable))
 		}
 	}
 	if change := window - c.peerStreamWindow; change != 0 {

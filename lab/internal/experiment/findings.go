@@ -85,6 +85,9 @@ func (c *claim) cheaper(a, b string) bool {
 	return first.High < second.Low
 }
 
+// apart goes with evidence that compares two cases.
+const apart = "the two cases did not take turns, so a change in the machine's speed counts too"
+
 // all is && without the short cut, so that every part leaves its evidence.
 func all(parts ...bool) bool { return !slices.Contains(parts, false) }
 
@@ -127,7 +130,7 @@ func catalogFindings(e *results.Experiment) []results.Finding {
 		}),
 		judge(e, "On Fiber, /compute is several times slower than /read (published: 5×; held from 2.5×).", func(c *claim) bool {
 			slower := c.run("read", "fiber").Median(results.Throughput) / c.run("compute", "fiber").Median(results.Throughput)
-			c.say("%.1f× slower", slower)
+			c.say("%.1f× slower; %s", slower, apart)
 			return slower >= 2.5
 		}),
 		judge(e, "On Fiber, /compute has a tighter tail than /read (published P99/P50: 1.6 against 3.2).", func(c *claim) bool {
@@ -142,7 +145,7 @@ func payloadFindings(e *results.Experiment) []results.Finding {
 	return []results.Finding{
 		judge(e, "Shorter lists raise the rate severalfold (published: 3.4×; held from 2×).", func(c *claim) bool {
 			long, short := c.run("long", "fiber").Median(results.Throughput), c.run("short", "fiber").Median(results.Throughput)
-			c.say("fiber answers %.0f and then %.0f requests/s", long, short)
+			c.say("fiber answers %.0f and then %.0f requests/s; %s", long, short, apart)
 			return short >= 2*long
 		}),
 		judge(e, "With long lists, the server hardly matters (held within 25%).", func(c *claim) bool { return within(c.speed("long", "fiber", "nethttp"), 0.25) }),
