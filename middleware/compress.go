@@ -96,7 +96,7 @@ func Compress(o CompressOptions) brisk.Middleware {
 
 // compressible also settles the type, which could not be sniffed afterwards.
 func compressible(status int, h http.Header, start []byte) bool {
-	if status < 200 || status == http.StatusNoContent || status == http.StatusPartialContent || status == http.StatusNotModified ||
+	if !hasBody(status) || status == http.StatusPartialContent ||
 		h.Get("Content-Encoding") != "" || h.Get("Content-Range") != "" || strings.Contains(strings.Join(h["Cache-Control"], ","), "no-transform") {
 		return false
 	}

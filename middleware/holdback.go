@@ -36,13 +36,17 @@ func (h *holdback) run(c brisk.Ctx, next brisk.Handler) error {
 	inner := c.WithWriter(h)
 	err := next(inner)
 	// Once the length is replaced, nothing else would show that a body was cut short.
-	if err == nil && h.status == http.StatusOK && h.declared >= 0 && h.written != h.declared && c.Method() != http.MethodHead {
+	if err == nil && hasBody(h.status) && h.declared >= 0 && h.written != h.declared && c.Method() != http.MethodHead {
 		err = errWrongLength
 	}
 	if inner.Fail(err); h.out == nil && h.status != 0 {
 		h.release(nil, true)
 	}
 	return err
+}
+
+func hasBody(status int) bool {
+	return status >= 200 && status != http.StatusNoContent && status != http.StatusNotModified
 }
 
 // Restart is for brisk.Ctx.Fail.

@@ -138,6 +138,9 @@ func varied(c brisk.Ctx) error {
 	case "/little":
 		c.WriteString(long[:20])
 		return errors.New("secret")
+	case "/cut-201":
+		c.SetStatus(201)
+		fallthrough
 	case "/cut":
 		c.SetHeader("Content-Length", "9000")
 		_, err := c.WriteString(long[:5000])
@@ -174,7 +177,7 @@ func TestCompress(t *testing.T) {
 					s.expect(s.send("GET /content", nil, accept), `Etag: W/"own"`, "-Accept-Ranges")
 					s.expect(s.send("GET /error", nil, accept), "status 418", `"detail":"a line`, "broken false")
 					s.expect(s.send("GET /broken", nil, accept), "status 200", "broken true")
-					for _, path := range []string{"/secret", "/little", "/cut"} {
+					for _, path := range []string{"/secret", "/little", "/cut", "/cut-201"} {
 						s.expect(s.send("GET "+path, nil, accept), "status 500", "\"status\":500}\n\nbroken false", "-a line", "-Content-Encoding", "-Etag")
 					}
 				}
