@@ -95,35 +95,11 @@ func (b *bridge) fill(head *message.Request) {
 	r.ContentLength, r.Close = head.ContentLength, head.Close
 	r.Header = head.Header(text, head.Host, b.values[:])
 	if head.Irregular {
-		tidyHeader(r)
-	}
-}
-
-// tidyHeader gives the rarer headers the treatment that they get from net/http.
-func tidyHeader(r *http.Request) {
-	h := r.Header
-	if lengths := h["Content-Length"]; len(lengths) > 1 {
-		h["Content-Length"] = lengths[:1] // the parser has found them equal
-	}
-	if _, ok := h["Cache-Control"]; !ok && r.ProtoMajor == 1 && h.Get("Pragma") == "no-cache" {
-		h["Cache-Control"] = []string{"no-cache"} // RFC 9111 §5.4
-	}
-	if r.ProtoMajor == 1 {
-		if r.ContentLength >= 0 {
-			return
-		}
-		delete(h, "Transfer-Encoding")
-		r.TransferEncoding = []string{"chunked"}
-	}
-	for _, list := range h["Trailer"] {
-		for name := range message.Elements(list) {
-			if r.Trailer == nil {
-				r.Trailer = make(http.Header)
-			}
-			r.Trailer[http.CanonicalHeaderKey(name)] = nil
+		chunked := head.Major == 1 && head.ContentLength < 0
+		if r.Trailer = message.Tidy(r.Header, head.Major == 1, chunked); chunked {
+			r.TransferEncoding = []string{"chunked"}
 		}
 	}
-	delete(h, "Trailer")
 }
 
 // removeUploads deletes the temporary files of a multipart form that was parsed

@@ -3,6 +3,7 @@ package brisk
 import (
 	"iter"
 	"net/http"
+	"net/url"
 
 	"github.com/briskhttp/brisk/internal/arena"
 )
@@ -15,7 +16,8 @@ type Raw struct{ c Ctx }
 // Raw returns views of the request for handlers that must not allocate.
 func (c Ctx) Raw() Raw { return Raw{c} }
 
-// Target returns the request's target as it was sent, query included.
+// Target returns the request's target as it was sent, query included. If
+// middleware has changed the URL of the request, it follows that.
 func (raw Raw) Target() []byte {
 	x := raw.c.lock()
 	if x == nil {
@@ -23,9 +25,17 @@ func (raw Raw) Target() []byte {
 	}
 	defer x.mu.Unlock()
 	if r := x.in.request; r != nil {
-		return []byte(r.RequestURI)
+		return []byte(targetOf(r))
 	}
 	return x.head.Bytes(x.head.Target)
+}
+
+func targetOf(r *http.Request) string {
+	sent, err := url.ParseRequestURI(r.RequestURI)
+	if r.Method == http.MethodConnect || err == nil && sent.Path == r.URL.Path && sent.RawQuery == r.URL.RawQuery {
+		return r.RequestURI
+	}
+	return r.URL.RequestURI()
 }
 
 // Path is [Ctx.Path] without the copy, unless the path has to be decoded.

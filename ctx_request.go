@@ -2,6 +2,7 @@ package brisk
 
 import (
 	"context"
+	"crypto/tls"
 	"net/http"
 	"strings"
 
@@ -70,6 +71,34 @@ func (c Ctx) RemoteAddr() string {
 	return c.text(func(r *http.Request) string { return r.RemoteAddr }, func(x *exchange) string { return x.conn.remoteAddr() })
 }
 
+// TLS describes the connection's TLS session, or is nil if it has none. Do not
+// change it.
+func (c Ctx) TLS() *tls.ConnectionState {
+	x := c.lock()
+	if x == nil {
+		return nil
+	}
+	defer x.mu.Unlock()
+	if r := x.in.request; r != nil {
+		return r.TLS
+	}
+	return x.conn.tls
+}
+
+// ContentLength returns the size of the request's body, or -1 if only its end
+// will tell.
+func (c Ctx) ContentLength() int64 {
+	x := c.lock()
+	if x == nil {
+		return 0
+	}
+	defer x.mu.Unlock()
+	if r := x.in.request; r != nil {
+		return r.ContentLength
+	}
+	return x.head.ContentLength
+}
+
 // Pattern returns the pattern of the route that matched, or "".
 func (c Ctx) Pattern() string {
 	return c.text(func(r *http.Request) string { return r.Pattern }, func(x *exchange) string {
@@ -126,7 +155,7 @@ func hidden(name string) bool {
 func (c Ctx) Header(name string) string {
 	return c.text(func(r *http.Request) string { return r.Header.Get(name) }, func(x *exchange) string {
 		if x.head.Irregular && (message.EqualFold(name, "Trailer") || message.EqualFold(name, "Cache-Control")) {
-			return x.bridged().request.Header.Get(name) // see tidyHeader
+			return x.bridged().request.Header.Get(name) // see message.Tidy
 		}
 		if i := x.head.Find(name, 0); i >= 0 && !hidden(name) {
 			return x.keep(x.head.Fields[i].Value)

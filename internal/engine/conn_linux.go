@@ -36,6 +36,9 @@ type pollConn struct {
 	// readToEnd says that a short read does not prove the socket empty: the
 	// end of input, or urgent data, raises no second event.
 	readToEnd atomic.Bool
+	// Input on an outbound connection is announced to its reader, not served.
+	announced atomic.Bool
+	outbound  bool
 
 	// These belong to whoever is reading.
 	drained bool  // no input is left that the poller will not announce

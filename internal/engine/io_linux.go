@@ -69,15 +69,16 @@ func (c *pollConn) wait(d *direction) {
 	}
 	d.waiting.Store(true)
 	defer d.waiting.Store(false)
-	var timeout <-chan time.Time
-	if deadline := d.deadline.Load(); deadline != 0 {
-		timer := time.NewTimer(time.Duration(instant(deadline) - now()))
-		defer timer.Stop()
-		timeout = timer.C
+	deadline := d.deadline.Load()
+	if deadline == 0 {
+		<-d.wake
+		return
 	}
+	timer := time.NewTimer(time.Duration(instant(deadline) - now()))
+	defer timer.Stop()
 	select {
 	case <-d.wake:
-	case <-timeout:
+	case <-timer.C:
 	}
 }
 

@@ -64,8 +64,12 @@ func (s *shard) deliver(events []unix.EpollEvent) {
 			c.out.signal()
 		}
 		if event.Events&readEvents != 0 {
+			if c.outbound {
+				c.announced.Store(true)
+			} else {
+				s.schedule(c)
+			}
 			c.in.signal()
-			s.schedule(c)
 		}
 	}
 	s.unlockAndRelay()

@@ -15,7 +15,7 @@ import (
 // A shard is an epoll set with its own poller (poller_linux.go), queue and
 // workers (relay_linux.go). Shards share nothing.
 type shard struct {
-	engine *Engine
+	closed func()
 	epoll  *os.File
 	epfd   int // stays open while the shard has a connection
 
@@ -39,26 +39,35 @@ type shard struct {
 // against the size of its batches.
 func (e *Engine) startShards() error {
 	for range (runtime.GOMAXPROCS(0) + 1) / 2 {
-		epfd, err := unix.EpollCreate1(unix.EPOLL_CLOEXEC)
+		s, err := startShard(e.release)
 		if err != nil {
-			return os.NewSyscallError("epoll_create1", err)
-		}
-		// os.NewFile gives a non-blocking descriptor to Go's own poller.
-		if err := unix.SetNonblock(epfd, true); err != nil {
-			unix.Close(epfd)
-			return os.NewSyscallError("fcntl", err)
-		}
-		s := &shard{engine: e, epoll: os.NewFile(uintptr(epfd), "epoll"), epfd: epfd, sweepAt: never}
-		raw, err := s.epoll.SyscallConn()
-		if err != nil {
-			s.epoll.Close()
 			return err
 		}
 		e.shards = append(e.shards, s)
 		e.users.Add(1)
-		go s.poll(raw)
 	}
 	return nil
+}
+
+// startShard returns a running shard, which calls closed when it has ended.
+func startShard(closed func()) (*shard, error) {
+	epfd, err := unix.EpollCreate1(unix.EPOLL_CLOEXEC)
+	if err != nil {
+		return nil, os.NewSyscallError("epoll_create1", err)
+	}
+	// os.NewFile gives a non-blocking descriptor to Go's own poller.
+	if err := unix.SetNonblock(epfd, true); err != nil {
+		unix.Close(epfd)
+		return nil, os.NewSyscallError("fcntl", err)
+	}
+	s := &shard{closed: closed, epoll: os.NewFile(uintptr(epfd), "epoll"), epfd: epfd, sweepAt: never}
+	raw, err := s.epoll.SyscallConn()
+	if err != nil {
+		s.epoll.Close()
+		return nil, err
+	}
+	go s.poll(raw)
+	return s, nil
 }
 
 // adopt moves nc's socket into the shard and closes nc. If nc is not a plain
@@ -160,7 +169,7 @@ func (s *shard) close() {
 	}
 	s.mu.Unlock()
 	s.epoll.Close()
-	s.engine.release()
+	s.closed()
 }
 
 func (s *shard) appendConns(conns []Conn) []Conn {

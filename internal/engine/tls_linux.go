@@ -7,17 +7,6 @@ import (
 	"time"
 )
 
-// errNoInput is what crypto/tls reads from an empty socket during Poll. It
-// does not latch a temporary error, and keeps any partial record, so an idle
-// TLS connection needs no goroutine.
-var errNoInput net.Error = noInput{}
-
-type noInput struct{}
-
-func (noInput) Error() string   { return "no input yet" }
-func (noInput) Timeout() bool   { return true }
-func (noInput) Temporary() bool { return true }
-
 // A tlsSocket is what crypto/tls reads and writes: the pollConn, or after
 // Detach the net.Conn that replaced it.
 type tlsSocket struct {
@@ -31,7 +20,7 @@ func (s *tlsSocket) Read(p []byte) (int, error) {
 	}
 	n, err := s.polling.Poll(p)
 	if n == 0 && err == nil {
-		return 0, errNoInput
+		return 0, ErrNoInput
 	}
 	return n, err
 }
@@ -77,7 +66,7 @@ func (t *tlsConn) Poll(p []byte) (n int, err error) {
 		n += got
 	}
 	t.socket.polling = nil
-	if t.emptied = err == errNoInput; t.emptied {
+	if t.emptied = err == ErrNoInput; t.emptied {
 		return n, nil
 	}
 	if t.readErr = err; n > 0 {

@@ -117,3 +117,30 @@ func (b *Block) headerWithRepeats(header http.Header, text string, omit Span, sl
 	}
 	return header
 }
+
+// Tidy gives the rarer fields of a received header the treatment that they get
+// from net/http. It returns a map with the names of the announced trailers, or nil.
+func Tidy(h http.Header, http1, chunked bool) (trailer http.Header) {
+	if lengths := h["Content-Length"]; len(lengths) > 1 {
+		h["Content-Length"] = lengths[:1] // the parser has found them equal
+	}
+	if _, ok := h["Cache-Control"]; !ok && http1 && h.Get("Pragma") == "no-cache" {
+		h["Cache-Control"] = []string{"no-cache"} // RFC 9111 §5.4
+	}
+	if chunked {
+		delete(h, "Transfer-Encoding")
+		delete(h, "Content-Length")
+	} else if http1 {
+		return nil
+	}
+	for _, list := range h["Trailer"] {
+		for name := range Elements(list) {
+			if trailer == nil {
+				trailer = make(http.Header)
+			}
+			trailer[http.CanonicalHeaderKey(name)] = nil
+		}
+	}
+	delete(h, "Trailer")
+	return trailer
+}

@@ -110,7 +110,7 @@ func (r *Request) parseTarget(target string) error {
 
 // CheckHost checks the value of the Host field.
 func (r *Request) CheckHost() error {
-	if !allOfClass(r.Bytes(r.Host), classHost) {
+	if !IsHost(r.Bytes(r.Host)) {
 		return errHost
 	}
 	return nil

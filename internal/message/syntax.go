@@ -191,3 +191,16 @@ func Unescape(dst []byte, src string, plus byte) ([]byte, bool) {
 func escapeAt(s string, i int) bool {
 	return i+2 < len(s) && Unhex(s[i+1])|Unhex(s[i+2]) >= 0
 }
+
+// IsHost reports whether b may be the value of a Host field.
+func IsHost(b []byte) bool { return allOfClass(b, classHost) }
+
+// Idempotent reports whether a request with this method may be sent twice
+// (RFC 9110 §9.2.2).
+func Idempotent(method string) bool {
+	switch method {
+	case "GET", "HEAD", "OPTIONS", "TRACE", "PUT", "DELETE":
+		return true
+	}
+	return false
+}

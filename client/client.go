@@ -1,0 +1,166 @@
+// Package client is an HTTP/1.1 client with a pool of connections, in clear
+// text and over TLS. The zero [Client] works.
+//
+// [Client.Do] and [Client.Open] are the native calls. They allocate nothing if
+// the caller reuses its [Request] and [Response], send a URL's path byte for
+// byte, and follow no redirects. A Client is also an [http.RoundTripper], so
+// [http.Client] can add redirects and cookies.
+//
+// A request is sent a second time only if a connection from the pool failed
+// before any of the reply came, and only if that is safe: see [Error].
+package client
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"io"
+	"math"
+	"net"
+	"net/http"
+	"net/url"
+	"slices"
+	"sync"
+	"time"
+)
+
+const (
+	defaultMaxConns     = 512
+	defaultMaxBodyBytes = 32 << 20
+	defaultDialTimeout  = 30 * time.Second
+	defaultIdleTimeout  = 90 * time.Second
+)
+
+// A Client sends requests, from any number of goroutines. Set its fields before
+// the first, and do not copy it after that. In every limit, zero means the
+// default and a negative value means no limit.
+type Client struct {
+	// DialContext opens connections. If nil, it is that of a [net.Dialer].
+	DialContext func(ctx context.Context, network, address string) (net.Conn, error)
+	// TLSConfig is cloned and used for https. If nil, the system's roots are trusted.
+	TLSConfig *tls.Config
+	// Proxy returns the http, https or socks5 proxy for an origin (a URL with a
+	// scheme and a host), or nil for none. If Proxy is nil, HTTP_PROXY,
+	// HTTPS_PROXY and NO_PROXY decide. [Direct] never uses one.
+	Proxy func(origin *url.URL) (*url.URL, error)
+
+	// MaxConnsPerHost bounds the connections to one origin, 512 by default.
+	// Further requests wait their turn, first come first served.
+	MaxConnsPerHost int
+	// MaxHeaderBytes bounds a reply's head, and its trailers: 1 MiB by default.
+	MaxHeaderBytes int
+	// MaxBodyBytes bounds the body that Do reads, 32 MiB by default. A stream
+	// has no limit.
+	MaxBodyBytes int64
+	// DialTimeout bounds the opening of a connection, with any tunnel and TLS
+	// handshake: 30 seconds by default.
+	DialTimeout time.Duration
+	// ReplyTimeout bounds how long the server may take to accept a piece of the
+	// request, and then to send the head of its reply. By default only the
+	// context bounds that.
+	ReplyTimeout time.Duration
+	// IdleTimeout is how long an unused connection is kept, 90 seconds by default.
+	IdleTimeout time.Duration
+
+	// DisableCompression keeps RoundTrip from asking for gzip and decoding it.
+	// The native calls never do.
+	DisableCompression bool
+
+	// mu guards the rest, every pool, and the part of each conn that says so.
+	mu       sync.Mutex
+	pools    map[origin]*pool
+	patrol   patrol
+	sessions tls.ClientSessionCache
+}
+
+// Direct is a [Client.Proxy] that never uses a proxy.
+func Direct(*url.URL) (*url.URL, error) { return nil, nil }
+
+// setting returns value, or usual if that is zero, or most if it is negative.
+func setting[T int | int64 | time.Duration](value, usual, most T) T {
+	switch {
+	case value == 0:
+		return usual
+	case value < 0:
+		return most
+	}
+	return min(value, most)
+}
+
+// forever is a duration that is safe to add to the clock.
+const forever = time.Duration(math.MaxInt64 / 2)
+
+func (c *Client) maxHeaderBytes() int {
+	return setting(c.MaxHeaderBytes, http.DefaultMaxHeaderBytes, math.MaxInt32/2)
+}
+
+// Do sends req and reads the whole reply into res, whose memory it reuses. A
+// reply of any status is a success. An error is an [*Error].
+//
+// The end of ctx ends the call, at whatever stage, within about 10 ms.
+func (c *Client) Do(ctx context.Context, req *Request, res *Response) error {
+	if err := c.Open(ctx, req, res); err != nil {
+		return err
+	}
+	stream := res.Stream
+	if res.Stream = nil; stream != &res.body {
+		stream.Close()
+		return nil
+	}
+	limit := setting(c.MaxBodyBytes, defaultMaxBodyBytes, math.MaxInt-1)
+	// A server's word for the length is good for this much memory.
+	const trustedLength = 64 << 10
+	for err := error(nil); err != io.EOF; {
+		if max(res.Length, int64(len(res.Body))) > limit {
+			return res.body.fail(&http.MaxBytesError{Limit: limit})
+		}
+		if len(res.Body) == cap(res.Body) {
+			res.Body = slices.Grow(res.Body, max(len(res.Body), int(min(res.Length, trustedLength)), 512))
+		}
+		var n int
+		n, err = res.body.Read(res.Body[len(res.Body):min(int64(cap(res.Body)), limit+1)])
+		if res.Body = res.Body[:len(res.Body)+n]; int64(len(res.Body)) > limit {
+			err = nil
+		} else if err != nil && err != io.EOF {
+			return err
+		}
+	}
+	return nil
+}
+
+// Open is [Client.Do], but returns when the reply's head has come, and leaves
+// the body in res.Stream. The caller must close that. Until then ctx goes on
+// applying, and req.Body must not change.
+func (c *Client) Open(ctx context.Context, req *Request, res *Response) error {
+	res.reset()
+	call, err := req.call()
+	if err != nil {
+		return &Error{Stage: StageRequest, Host: call.origin.String(), Err: err}
+	}
+	res.body.trailer = &res.Trailer
+	res.Stream, err = c.exchange(ctx, &call, res, &res.body)
+	return err
+}
+
+// exchange sends a request, twice if need be, and reads the reply's head into
+// res. It returns the stream of what follows, which is body if that is a body.
+func (c *Client) exchange(ctx context.Context, call *call, res *Response, body *replyBody) (io.ReadCloser, error) {
+	for fresh := false; ; fresh = true {
+		cn, err := c.acquire(ctx, call, body, fresh)
+		if err != nil {
+			return nil, err
+		}
+		if err = cn.send(call); err == nil {
+			err = cn.receive(call, res)
+		}
+		if err == nil {
+			return cn.openBody(call, res, body), nil
+		}
+		failure := cn.fail(err)
+		// The server may have closed the connection while the request was on its way.
+		stale := cn.reused && !cn.heard && errors.Is(failure.Err, err)
+		if fresh || !stale || !failure.Retryable && !call.rewound() {
+			return nil, failure
+		}
+	}
+}

@@ -1,0 +1,239 @@
+package client_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"net"
+	"net/http"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/briskhttp/brisk"
+	"github.com/briskhttp/brisk/brisktest"
+	"github.com/briskhttp/brisk/client"
+	"github.com/briskhttp/brisk/internal/testkit"
+)
+
+func TestAPooledConnectionThatIsSpoiltIsNotUsed(t *testing.T) {
+	bothKinds(t, func(t *testing.T, newClient func() *client.Client) {
+		for name, spoil := range map[string]func(*testkit.Caller){
+			"closed":      func(c *testkit.Caller) { c.Close() },
+			"half-closed": func(c *testkit.Caller) { c.Conn.(*net.TCPConn).CloseWrite() },
+			"unasked":     func(c *testkit.Caller) { c.Say("HTTP/1.1 408 Request Timeout\r\nContent-Length: 0\r\n\r\n") },
+		} {
+			for _, method := range []string{http.MethodGet, http.MethodPost} {
+				step := make(chan bool)
+				server := testkit.NewScript(t, func(c *testkit.Caller) {
+					if c.Number > 1 {
+						alwaysOK(c)
+					} else if c.Request() {
+						c.Say(ok)
+						<-step
+						spoil(c)
+						step <- true
+						c.Hold()
+					}
+				})
+				c, res := newClient(), new(client.Response)
+				get(t, c, server.URL)
+				step <- true
+				<-step
+				time.Sleep(100 * time.Millisecond)
+				if err := c.Do(t.Context(), &client.Request{Method: method, URL: server.URL}, res); err != nil || res.Status != 200 {
+					t.Errorf("%s, %s: %d, %v", name, method, res.Status, err)
+				}
+			}
+		}
+	})
+}
+
+func TestOnlyASafeRequestIsSentAgain(t *testing.T) {
+	bothKinds(t, func(t *testing.T, newClient func() *client.Client) {
+		std := func(method string) func(*client.Client, string) error {
+			return func(c *client.Client, url string) error {
+				r, _ := http.NewRequest(method, url, strings.NewReader(strings.Repeat("x", 50_000)))
+				_, err := c.RoundTrip(r)
+				return err
+			}
+		}
+		native := func(req client.Request) func(*client.Client, string) error {
+			return func(c *client.Client, url string) error {
+				req.URL = url
+				return c.Do(t.Context(), &req, new(client.Response))
+			}
+		}
+		for name, test := range map[string]struct {
+			send       func(*client.Client, string) error
+			last       string // what the server says before it closes
+			deliveries int32
+			retryable  bool
+		}{
+			"GET":            {native(client.Request{}), "", 2, true},
+			"long PUT":       {native(client.Request{Method: "PUT", Body: make([]byte, 50_000)}), "", 2, true},
+			"streamed PUT":   {native(client.Request{Method: "PUT", Stream: strings.NewReader("x")}), "", 1, false},
+			"POST":           {native(client.Request{Method: "POST"}), "", 1, false},
+			"PATCH":          {native(client.Request{Method: "PATCH", Body: []byte("x")}), "", 1, false},
+			"begun reply":    {native(client.Request{}), "HTTP/1.1 2", 1, true},
+			"net/http's PUT": {std("PUT"), "", 2, false},
+			"its POST":       {std("POST"), "", 1, false},
+		} {
+			var deliveries atomic.Int32
+			server := testkit.NewScript(t, func(c *testkit.Caller) {
+				if c.Number <= 3 && c.Request() {
+					c.Say(ok[:len(ok)-1])
+					time.Sleep(20 * time.Millisecond)
+					c.Say("k")
+				}
+				if c.Request() {
+					deliveries.Add(1)
+					c.Say(test.last)
+				}
+			})
+			c, pooled := newClient(), new([3]client.Response)
+			for i := range pooled {
+				check(t, c.Open(t.Context(), &client.Request{URL: server.URL}, &pooled[i]))
+			}
+			for i := range pooled {
+				io.Copy(io.Discard, pooled[i].Stream)
+			}
+			e := failure(t, test.send(c, server.URL), client.StageHead, "EOF")
+			if deliveries.Load() != test.deliveries || e.Retryable != test.retryable {
+				t.Errorf("%s: delivered %d times; %+v", name, deliveries.Load(), e)
+			}
+		}
+		err := newClient().Do(t.Context(), &client.Request{Method: "POST", URL: "http://" + testkit.FreeAddr(t)}, new(client.Response))
+		if !failure(t, err, client.StageDial, "refused").Retryable {
+			t.Error("a POST that was never written may be sent again")
+		}
+	})
+}
+
+func TestAnUnfinishedReplyEndsItsConnection(t *testing.T) {
+	bothKinds(t, func(t *testing.T, newClient func() *client.Client) {
+		for name, abandon := range map[string]func(*client.Response, context.CancelFunc){
+			"closed":    func(res *client.Response, _ context.CancelFunc) { res.Stream.Close() },
+			"cancelled": func(_ *client.Response, cancel context.CancelFunc) { cancel() },
+			"closed in a read": func(res *client.Response, _ context.CancelFunc) {
+				time.AfterFunc(20*time.Millisecond, func() { res.Stream.Close() })
+				if _, err := io.ReadAll(res.Stream); !errors.Is(err, http.ErrBodyReadAfterClose) {
+					t.Error(err)
+				}
+			},
+		} {
+			left := make(chan bool, 1)
+			server := testkit.NewScript(t, func(c *testkit.Caller) {
+				if c.Number == 1 && c.Request() {
+					c.Say(head200 + "Content-Length: 100\r\n\r\nhalf")
+					left <- !c.Request()
+				}
+				alwaysOK(c)
+			})
+			c, res := newClient(), new(client.Response)
+			c.MaxConnsPerHost = 1
+			ctx, cancel := context.WithCancel(t.Context())
+			check(t, c.Open(ctx, &client.Request{URL: server.URL}, res))
+			abandon(res, cancel)
+			if get(t, c, server.URL) != "ok" || !testkit.Receive(t, left, "the close") {
+				t.Errorf("%s: the connection was used again", name)
+			}
+			cancel()
+		}
+	})
+}
+
+func TestWaitersAreServedInOrder(t *testing.T) {
+	order := make(chan string, 10)
+	server := testkit.NewScript(t, func(c *testkit.Caller) {
+		for head := c.Head(); head != ""; head = c.Head() {
+			order <- strings.Fields(head)[1]
+			c.Say(ok)
+		}
+	})
+	c, first := newClient(t), new(client.Response)
+	c.MaxConnsPerHost = 1
+	check(t, c.Open(t.Context(), &client.Request{URL: server.URL + "/0"}, first))
+	var waiters sync.WaitGroup
+	for i := 1; i <= 5; i++ {
+		inner, cancel := context.WithCancel(t.Context())
+		defer cancel()
+		ctx := waitingContext{inner, make(chan bool, 10)}
+		waiters.Go(func() { c.Do(ctx, &client.Request{URL: fmt.Sprint(server.URL, "/", i)}, new(client.Response)) })
+		if <-ctx.waiting; i == 3 {
+			cancel()
+			time.Sleep(50 * time.Millisecond)
+		}
+	}
+	first.Stream.Close()
+	waiters.Wait()
+	if got := fmt.Sprint(<-order, <-order, <-order, <-order, <-order); got != "/0/1/2/4/5" || server.Accepted.Load() != 1 {
+		t.Errorf("%s on %d connections", got, server.Accepted.Load())
+	}
+}
+
+// A waitingContext tells when it is waited for.
+type waitingContext struct {
+	context.Context
+	waiting chan bool
+}
+
+func (c waitingContext) Done() <-chan struct{} {
+	c.waiting <- true
+	return c.Context.Done()
+}
+
+func TestIdleConnectionsExpire(t *testing.T) {
+	bothKinds(t, func(t *testing.T, newClient func() *client.Client) {
+		closed := make(chan bool, 1)
+		server := testkit.NewScript(t, func(c *testkit.Caller) { alwaysOK(c); closed <- true })
+		c := newClient()
+		c.IdleTimeout = 50 * time.Millisecond
+		for range 2 {
+			get(t, c, server.URL)
+			testkit.Receive(t, closed, "the idle connection's end")
+		}
+	})
+}
+
+func TestNoCallGetsAnothersReply(t *testing.T) {
+	bothKinds(t, func(t *testing.T, newClient func() *client.Client) {
+		server := brisktest.NewServer(t, brisk.Handler(func(c brisk.Ctx) error {
+			body, _ := c.Body()
+			switch c.Path() {
+			case "/close":
+				c.SetHeader("Connection", "close")
+			case "/slow":
+				c.Flush()
+				time.Sleep(15 * time.Millisecond)
+			}
+			c.Write(body)
+			return nil
+		}))
+		c := newClient()
+		c.MaxConnsPerHost, c.IdleTimeout = 4, 5*time.Millisecond
+		var callers sync.WaitGroup
+		for caller := range uint64(16) {
+			callers.Go(func() {
+				random, res := rand.New(rand.NewPCG(caller, 1)), new(client.Response)
+				for i := range 60 {
+					token := strings.Repeat(fmt.Sprint(caller, "-", i, ";"), 1+random.IntN(2)*random.IntN(9000))
+					req := &client.Request{Method: "POST", URL: server.URL + []string{"/", "/", "/", "/close", "/slow"}[random.IntN(5)], Body: []byte(token)}
+					patience := []time.Duration{time.Minute, time.Minute, time.Millisecond}[random.IntN(3)]
+					ctx, cancel := context.WithTimeout(t.Context(), patience)
+					if random.IntN(5) == 0 {
+						c.Open(ctx, req, res) // abandoned to the next call
+					} else if err := c.Do(ctx, req, res); err == nil && string(res.Body) != token || err != nil && patience == time.Minute {
+						t.Errorf("sent %.20q, got %.20q, %v", token, res.Body, err)
+					}
+					cancel()
+				}
+			})
+		}
+		callers.Wait()
+	})
+}

@@ -1,0 +1,48 @@
+package client
+
+import (
+	"crypto/tls"
+	"io"
+	"net/http"
+
+	"github.com/briskhttp/brisk/internal/http1"
+)
+
+// A Response is a reply. The zero value is ready for a call, and so is one that
+// has been used: the call overwrites it, Body included. Do not copy one.
+type Response struct {
+	Status int
+	Header Header
+	// Length is the length that the reply declares, or -1. In a reply to HEAD,
+	// and in a 304, it is that of the body that a GET would get.
+	Length int64
+	// TLS describes the connection, or is nil if that is in clear text.
+	TLS *tls.ConnectionState
+
+	// Body is the body, after Do.
+	Body []byte
+	// Stream is the body, after Open. Close may be called during a Read, and
+	// ends it. The connection is reused only if the body was read to its end,
+	// or had all arrived. After a 101, or a 2xx to CONNECT, Stream is a
+	// [net.Conn] that belongs to the caller, and the context no longer applies.
+	Stream io.ReadCloser
+	// Trailer is filled when the body has been read to its end.
+	Trailer Header
+
+	head http1.ReplyHead
+	body replyBody
+}
+
+func (r *Response) reset() {
+	if r.body.conn != nil {
+		r.body.Close()
+	}
+	r.Status, r.Length, r.TLS, r.Body, r.Stream = 0, 0, nil, r.Body[:0], nil
+	r.Header.Reset()
+	r.Trailer.Reset()
+}
+
+// interim reports whether another head follows this one.
+func (r *Response) interim() bool {
+	return r.Status < 200 && r.Status != http.StatusSwitchingProtocols
+}

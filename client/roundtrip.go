@@ -1,0 +1,197 @@
+package client
+
+import (
+	"cmp"
+	"compress/gzip"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"net/http"
+	"net/http/httptrace"
+	"net/textproto"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/briskhttp/brisk/internal/http1"
+	"github.com/briskhttp/brisk/internal/message"
+)
+
+// A trip is the native request and response that RoundTrip works with.
+type trip struct {
+	req   Request
+	res   Response
+	names []string
+	body  []byte
+}
+
+var trips = sync.Pool{New: func() any { return new(trip) }}
+
+// A stdResponse is all that RoundTrip returns, in one allocation.
+type stdResponse struct {
+	http.Response
+	body   replyBody
+	values [4]string // the header values of a short reply
+}
+
+// RoundTrip implements [http.RoundTripper], much as [http.Transport] does over
+// HTTP/1.1. An error is an [*Error]. Of the hooks of package httptrace, it calls
+// Got1xxResponse and those of the dialer.
+func (c *Client) RoundTrip(r *http.Request) (*http.Response, error) {
+	t := trips.Get().(*trip)
+	defer t.recycle()
+	gzipped := !c.DisableCompression && r.Method != http.MethodHead && r.Header["Accept-Encoding"] == nil && r.Header["Range"] == nil
+	call, err := t.prepare(r, gzipped)
+	defer func() {
+		if !call.streamed {
+			closeStream(cmp.Or[io.Reader](call.stream, r.Body))
+		}
+	}()
+	if err != nil {
+		return nil, &Error{Stage: StageRequest, Host: call.origin.String(), Err: err}
+	}
+	out := new(stdResponse)
+	out.body.std = &out.Response
+	if out.Body, err = c.exchange(r.Context(), &call, &t.res, &out.body); err != nil {
+		return nil, err
+	}
+	out.Request, out.TLS = r, t.res.TLS
+	out.fill(&t.res.head, call.method)
+	if gzipped && out.Body == &out.body && message.EqualFold(out.Header.Get("Content-Encoding"), "gzip") {
+		delete(out.Header, "Content-Encoding")
+		delete(out.Header, "Content-Length")
+		out.Body, out.ContentLength, out.Uncompressed = &gunzip{body: &out.body}, -1, true
+	}
+	return &out.Response, nil
+}
+
+func closeStream(stream io.Reader) {
+	if closer, ok := stream.(io.Closer); ok {
+		closer.Close()
+	}
+}
+
+func (t *trip) recycle() {
+	t.req.Header.Reset()
+	t.req = Request{Header: t.req.Header}
+	if clear(t.names); max(cap(t.req.Header.block.Buf), cap(t.res.Header.block.Buf)) <= maxKeptBuffer {
+		trips.Put(t)
+	}
+}
+
+// prepare turns r into a call.
+func (t *trip) prepare(r *http.Request, gzipped bool) (c call, err error) {
+	c = call{Request: &t.req, method: cmp.Or(r.Method, http.MethodGet), rewind: r.GetBody, release: closeStream}
+	if r.URL == nil {
+		return c, errors.New("the request has no URL")
+	}
+	if c.origin, c.authority, err = parseOrigin(r.URL.Scheme, r.URL.Host); err != nil {
+		return c, err
+	}
+	if r.Host != "" && r.Host != r.URL.Host {
+		if _, c.authority, err = parseOrigin("http", r.Host); err != nil {
+			return c, fmt.Errorf("the request's Host: %w", err)
+		}
+	}
+	if c.target = r.URL.RequestURI(); c.method == http.MethodConnect && r.URL.Path == "" {
+		c.target = cmp.Or(r.URL.Opaque, c.authority)
+	}
+	h := &t.req.Header
+	t.names = slices.AppendSeq(t.names[:0], maps.Keys(r.Header))
+	slices.Sort(t.names)
+	for _, name := range t.names {
+		if name == "User-Agent" && len(r.Header[name]) == 0 {
+			h.Add(name, "")
+		}
+		for _, value := range r.Header[name] {
+			if name != "Host" && name != "Trailer" {
+				h.Add(name, value)
+			}
+		}
+	}
+	if gzipped {
+		h.Add("Accept-Encoding", "gzip")
+	}
+	if r.Close && !message.HasElement(r.Header.Get("Connection"), "close") {
+		h.Add("Connection", "close")
+	}
+	if trace := httptrace.ContextClientTrace(r.Context()); trace != nil && trace.Got1xxResponse != nil {
+		t.req.Interim = func(res *Response) error {
+			return trace.Got1xxResponse(res.Status, textproto.MIMEHeader(res.head.Header(res.head.Text(), message.Span{}, nil)))
+		}
+	}
+	if err := t.takeBody(r, &c); err != nil {
+		return c, err
+	}
+	return c, c.check()
+}
+
+func (t *trip) takeBody(r *http.Request, c *call) error {
+	chunked := len(r.Trailer) > 0 || slices.Contains(r.TransferEncoding, "chunked")
+	switch n := r.ContentLength; {
+	case r.Body == nil || r.Body == http.NoBody:
+		if n > 0 {
+			return fmt.Errorf("the request has a ContentLength of %d and no Body", n)
+		}
+	case r.GetBody != nil && n > 0 && n <= maxInline && !chunked && r.Header["Expect"] == nil:
+		// Only a body that is in memory can be had again, so this does not block.
+		t.body = slices.Grow(t.body[:0], int(n)+1)[:n+1]
+		if got, err := io.ReadFull(r.Body, t.body); int64(got) != n {
+			return errors.Join(fmt.Errorf("the request's body is not of its declared length of %d bytes", n), err)
+		}
+		t.req.Body = t.body[:n]
+	case chunked || n <= 0:
+		c.stream, t.req.Trailer = r.Body, func() http.Header { return r.Trailer }
+		if len(r.Trailer) > 0 {
+			t.req.Header.Add("Trailer", strings.Join(slices.Sorted(maps.Keys(r.Trailer)), ","))
+		}
+	default:
+		c.stream, t.req.Length = r.Body, n
+	}
+	return nil
+}
+
+// fill sets what the head decides, as net/http would.
+func (r *stdResponse) fill(head *http1.ReplyHead, method string) {
+	text := head.Text()
+	r.Status, r.StatusCode = head.Phrase.In(text), head.Status
+	r.Proto, r.ProtoMajor, r.ProtoMinor = text[:len("HTTP/1.1")], 1, int(head.Minor)
+	r.Header = head.Header(text, message.Span{}, r.values[:])
+	r.ContentLength, r.Close = head.ContentLength, head.Close
+	switch {
+	case method == http.MethodHead:
+	case !message.BodyAllowed(head.Status):
+		r.ContentLength = 0
+	case head.ContentLength < 0 && !head.Chunked:
+		r.Close = true
+	}
+	if head.Close && head.Minor > 0 && message.HasElement(r.Header.Get("Connection"), "close") {
+		delete(r.Header, "Connection")
+	}
+	if head.Irregular {
+		r.Trailer = message.Tidy(r.Header, true, head.Chunked)
+	}
+	if head.Chunked {
+		r.TransferEncoding = []string{"chunked"}
+	}
+}
+
+// A gunzip decodes a body. It reads nothing until it is read.
+type gunzip struct {
+	body   *replyBody
+	reader *gzip.Reader
+	failed error
+}
+
+func (g *gunzip) Read(p []byte) (int, error) {
+	if g.reader == nil && g.failed == nil {
+		g.reader, g.failed = gzip.NewReader(g.body)
+	}
+	if g.failed != nil {
+		return 0, g.failed
+	}
+	return g.reader.Read(p)
+}
+
+func (g *gunzip) Close() error { return g.body.Close() }
