@@ -16,8 +16,10 @@ import (
 	"testing"
 
 	"github.com/briskhttp/brisk"
+	"github.com/briskhttp/brisk/client"
 	"github.com/briskhttp/brisk/internal/selfsigned"
 	"github.com/briskhttp/brisk/internal/testkit"
+	"github.com/briskhttp/brisk/proxy"
 )
 
 var certificate, roots = selfsigned.Certificate("localhost")
@@ -48,9 +50,25 @@ const (
 	netHTTP  = "nethttp"
 	onBrisk  = "brisk"
 	portable = "brisk-portable"
+	proxied  = "net/http behind brisk's proxy"
 )
 
 func start(t *testing.T, server string, p protocol, h http.Handler) *site {
+	if server == proxied {
+		upstream := start(t, netHTTP, p, h)
+		gateway, err := proxy.New(upstream.url)
+		check(t, err)
+		if gateway.Transport = upstream.client.Transport; !p.http2 {
+			native := &client.Client{TLSConfig: &tls.Config{RootCAs: roots}}
+			t.Cleanup(native.CloseIdleConnections)
+			gateway.Transport = native
+		}
+		gateway.RewriteRequest = func(c brisk.Ctx, req *client.Request) error {
+			req.Header.Set("Host", c.Host())
+			return nil
+		}
+		h = brisk.Handler(gateway.Serve)
+	}
 	l, err := net.Listen("tcp", "127.0.0.1:0")
 	check(t, err)
 	s := &site{T: t, protocol: p, address: l.Addr().String(), url: "http://" + l.Addr().String()}
@@ -91,6 +109,15 @@ func start(t *testing.T, server string, p protocol, h http.Handler) *site {
 // compare runs a scenario on net/http and on both of Brisk's engines. Its
 // account must be the same on all three, and contain each of wants.
 func compare(t *testing.T, protocols []protocol, scenario func(serve func(http.Handler) *site) string, wants ...string) {
+	compareOn(t, []string{onBrisk, portable}, protocols, scenario, wants)
+}
+
+// compareProxied is compare, and also through the proxy.
+func compareProxied(t *testing.T, protocols []protocol, scenario func(serve func(http.Handler) *site) string, wants ...string) {
+	compareOn(t, []string{onBrisk, portable, proxied}, protocols, scenario, wants)
+}
+
+func compareOn(t *testing.T, servers []string, protocols []protocol, scenario func(serve func(http.Handler) *site) string, wants []string) {
 	for _, p := range protocols {
 		t.Run(p.name, func(t *testing.T) {
 			account := func(server string) string {
@@ -102,7 +129,7 @@ func compare(t *testing.T, protocols []protocol, scenario func(serve func(http.H
 					t.Errorf("on net/http, %q is missing from:\n%s", want, theirs)
 				}
 			}
-			for _, server := range []string{onBrisk, portable} {
+			for _, server := range servers {
 				if ours := account(server); ours != theirs {
 					t.Errorf("on %s:\n%s\non net/http:\n%s", server, ours, theirs)
 				}

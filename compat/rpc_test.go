@@ -48,7 +48,7 @@ func connectService() http.Handler {
 func TestConnect(t *testing.T) {
 	for name, options := range map[string][]connect.ClientOption{"connect": nil, "grpc": {connect.WithGRPC()}, "grpc-web": {connect.WithGRPCWeb()}} {
 		t.Run(name, func(t *testing.T) {
-			compare(t, both, func(serve func(http.Handler) *site) string {
+			compareProxied(t, both, func(serve func(http.Handler) *site) string {
 				s := serve(connectService())
 				client := func(method string) *connect.Client[text, text] {
 					return connect.NewClient[text, text](s.client, s.url+"/s/"+method, options...)
@@ -65,7 +65,7 @@ func TestConnect(t *testing.T) {
 				return fmt.Sprint(account, " ", stream.Err())
 			}, "230000 1 invalid_argument: say something", "xx <nil>")
 
-			compare(t, http2, func(serve func(http.Handler) *site) (account string) {
+			compareProxied(t, http2, func(serve func(http.Handler) *site) (account string) {
 				s := serve(connectService())
 				chat := connect.NewClient[text, text](s.client, s.url+"/s/Chat", options...).CallBidiStream(s.Context())
 				for _, said := range []string{"a", long, "bc"} {
@@ -113,7 +113,7 @@ func (s grpcService) FullDuplexCall(stream pb.TestService_FullDuplexCallServer) 
 }
 
 func TestGRPC(t *testing.T) {
-	compare(t, http2, func(serve func(http.Handler) *site) string {
+	compareProxied(t, http2, func(serve func(http.Handler) *site) string {
 		server, service := grpc.NewServer(), grpcService{ended: make(chan error, 1)}
 		pb.RegisterTestServiceServer(server, service)
 		s, creds := serve(server), insecure.NewCredentials()

@@ -40,7 +40,7 @@ func coderEcho(w http.ResponseWriter, r *http.Request) {
 func TestWebSockets(t *testing.T) {
 	for name, h := range map[string]http.HandlerFunc{"gorilla": gorillaEcho, "coder": coderEcho} {
 		t.Run(name, func(t *testing.T) {
-			compare(t, http1, func(serve func(http.Handler) *site) string {
+			compareProxied(t, http1, func(serve func(http.Handler) *site) string {
 				return converse(serve(h), "/")
 			}, "101 hello", "true true true", "close 1000")
 		})

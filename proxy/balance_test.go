@@ -1,0 +1,144 @@
+package proxy_test
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"net/http"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"testing/iotest"
+	"time"
+
+	"github.com/briskhttp/brisk"
+	"github.com/briskhttp/brisk/internal/testkit"
+	"github.com/briskhttp/brisk/proxy"
+)
+
+// tally counts the answers to n requests.
+func (g *gateway) tally(n int) string {
+	counts := map[string]int{}
+	for range n {
+		counts[strings.TrimPrefix(g.get("/"), "200 ")]++
+	}
+	return fmt.Sprint(counts)
+}
+
+func TestRoundRobinOverChangingUpstreams(t *testing.T) {
+	a, b, c := named(t, "a"), named(t, "b"), named(t, "c")
+	g := usual.start(t, a, b, c)
+	if got := g.tally(9); got != "map[a:3 b:3 c:3]" {
+		t.Error(got)
+	}
+	var changer sync.WaitGroup
+	changer.Go(func() {
+		for i := range 500 {
+			g.SetUpstreams([]string{a, b, c}[i%3:]...)
+		}
+	})
+	if got := g.tally(50); strings.Contains(got, "502") {
+		t.Error(got)
+	}
+	changer.Wait()
+	check(t, g.SetUpstreams(a, c))
+	if g.SetUpstreams(b, "nonsense") == nil || g.tally(4) != "map[a:2 c:2]" {
+		t.Error("a bad list should change nothing")
+	}
+}
+
+func TestLeastConnections(t *testing.T) {
+	stuck := testkit.NewScript(t, (*testkit.Caller).Hold)
+	g := usual.prepare(t, stuck.URL)
+	g.Balance = proxy.LeastConnections
+	go g.serve(brisk.Handler(g.Serve)).get("/")
+	testkit.Eventually(t, "a request in progress", func() bool { return g.Upstreams()[0].Active == 1 })
+	check(t, g.SetUpstreams(stuck.URL, named(t, "free")))
+	if got := g.tally(6); got != "map[free:6]" {
+		t.Error(got)
+	}
+}
+
+func TestOnlyASafeRequestGoesToAnotherUpstream(t *testing.T) {
+	everySetting(t, func(t *testing.T, s setting) {
+		good, down := named(t, "good"), "http://"+testkit.FreeAddr(t)
+		mute, cut := saying(t, "").URL, saying(t, "HTTP/1.1 200 OK\r\nContent-Length: 9\r\n\r\n").URL
+		for _, test := range []struct {
+			bad, method string
+			streamed    bool
+			failures    int
+		}{
+			{down, "GET", false, 0}, {down, "POST", false, 0}, {down, "POST", true, 0},
+			{mute, "GET", false, 0}, {mute, "PUT", false, 0}, {mute, "PUT", true, 1}, {mute, "POST", false, 1},
+			{cut, "POST", false, 1},
+		} {
+			g, failures := s.start(t, good, test.bad), 0
+			for range 2 {
+				var body io.Reader = strings.NewReader("!")
+				if test.streamed {
+					body = iotest.HalfReader(body)
+				}
+				if g.ask(test.method, "/", body) != "200 good!" {
+					failures++
+				}
+			}
+			if failures != test.failures || !strings.Contains(g.log.String(), test.bad[len("http://"):]) {
+				t.Errorf("%+v: %d failed\n%s", test, failures, &g.log)
+			}
+		}
+	})
+}
+
+func TestARequestIsDeliveredToTwoUpstreamsAtMost(t *testing.T) {
+	a, b, c := saying(t, ""), saying(t, ""), saying(t, "")
+	got := usual.start(t, a.URL, b.URL, c.URL).get("/")
+	if n := a.Accepted.Load() + b.Accepted.Load() + c.Accepted.Load(); n != 2 || !strings.HasPrefix(got, "502") {
+		t.Errorf("%d deliveries: %s", n, got)
+	}
+}
+
+func TestPassiveHealth(t *testing.T) {
+	var mended atomic.Bool
+	flaky := testkit.NewScript(t, func(c *testkit.Caller) {
+		for c.Request() && mended.Load() {
+			c.Say(ok)
+		}
+	})
+	g := usual.prepare(t, flaky.URL, named(t, "good"))
+	g.Cooldown = time.Hour
+	g.serve(brisk.Handler(g.Serve))
+	if got := g.tally(20); got != "map[good:20]" || flaky.Accepted.Load() != 3 || g.Upstreams()[0].Healthy {
+		t.Errorf("%s after %d tries", got, flaky.Accepted.Load())
+	}
+	// With nothing healthy left, the one that is resting is tried, and so recovers.
+	mended.Store(true)
+	if check(t, g.SetUpstreams(flaky.URL)); g.Upstreams()[0].Healthy || g.get("/") != "200 ok" || !g.Upstreams()[0].Healthy {
+		t.Error(g.log.String())
+	}
+}
+
+func TestActiveHealth(t *testing.T) {
+	var status atomic.Int32
+	status.Store(503)
+	g := usual.start(t, named(t, "a"), serve(t, func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path == "/health" {
+			w.WriteHeader(int(status.Load()))
+		}
+		io.WriteString(w, "b")
+	})+"/base")
+	ctx, cancel := context.WithCancel(t.Context())
+	var monitor sync.WaitGroup
+	defer monitor.Wait()
+	defer cancel()
+	monitor.Go(func() { g.Monitor(ctx, proxy.HealthCheck{Path: "/health", Interval: 5 * time.Millisecond}) })
+	testkit.Eventually(t, "b to be taken out", func() bool { return !g.Upstreams()[1].Healthy })
+	if got := g.tally(4); got != "map[a:4]" {
+		t.Error(got)
+	}
+	status.Store(200)
+	testkit.Eventually(t, "b to be put back", func() bool { return g.Upstreams()[1].Healthy })
+	if got := g.tally(4); got != "map[a:2 b:2]" || !strings.Contains(g.log.String(), "status 503") {
+		t.Error(got, g.log.String())
+	}
+}

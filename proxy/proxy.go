@@ -1,0 +1,134 @@
+// Package proxy is a reverse proxy and load balancer whose [Proxy.Serve] is a
+// native handler.
+//
+// It streams both ways, and passes on events, upgrades such as WebSocket,
+// trailers and 1xx replies. A request's target goes to the upstream byte for
+// byte. Neither that nor its Host has any say in which upstream that is.
+package proxy
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log"
+	"net/http"
+	"net/netip"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/briskhttp/brisk"
+	"github.com/briskhttp/brisk/client"
+)
+
+// A Proxy passes requests on to its upstreams. Make one with [New], and set its
+// fields before it serves. Its methods may be called at any time.
+type Proxy struct {
+	// Transport reaches the upstreams. New sets it to a [*client.Client] that
+	// ignores the environment's proxies, has no limit on connections, and waits
+	// 5 seconds to connect and 60 for a reply's head. Any other RoundTripper can
+	// stand in, such as an [http.Transport] for HTTP/2 and gRPC.
+	Transport http.RoundTripper
+	// Balance chooses among the healthy upstreams.
+	Balance Balance
+	// Cooldown is how long an upstream is passed over after it has refused a
+	// connection or failed three requests in a row. New sets it to 5 seconds.
+	Cooldown time.Duration
+	// Trusted reports whether a peer's Forwarded and X-Forwarded-* headers are to
+	// be believed; a [netip.Prefix.Contains] fits. The address is the zero one
+	// for a peer on a Unix socket. If Trusted is nil, none is.
+	Trusted func(peer netip.Addr) bool
+
+	// RewriteRequest may change the request once it is ready to go: its Method,
+	// Target, Header or body. Its URL is set later, to each upstream that is
+	// tried. An error is the handler's.
+	RewriteRequest func(c brisk.Ctx, req *client.Request) error
+	// RewriteReply may change a reply before any of it is passed on: its Status,
+	// Header, or Stream and Length. It is called again if another upstream has
+	// to be tried. An error is the handler's. Neither hook may keep req or res.
+	RewriteReply func(c brisk.Ctx, res *client.Response) error
+
+	// ErrorLog is told when an upstream leaves or joins the rotation, and of the
+	// failures that a retry hid. If nil, the standard logger is. A failure that
+	// the client sees is Serve's error, which the server logs.
+	ErrorLog *log.Logger
+
+	upstreams atomic.Pointer[[]*upstream]
+	changing  sync.Mutex
+	// Retries take turns apart, or a failing upstream would always be next.
+	turn, retryTurn atomic.Uint32
+}
+
+// New returns a proxy for the given upstreams. Each is a URL such as
+// "http://10.0.0.7:8080". A path in it goes before every request's own.
+func New(upstreams ...string) (*Proxy, error) {
+	p := &Proxy{
+		Transport: &client.Client{
+			Proxy: client.Direct, MaxConnsPerHost: -1, DialTimeout: 5 * time.Second, ReplyTimeout: time.Minute, DisableCompression: true,
+		},
+		Cooldown: 5 * time.Second,
+	}
+	if err := p.SetUpstreams(upstreams...); err != nil {
+		return nil, err
+	}
+	return p, nil
+}
+
+// maxDeliveries keeps a request that kills its upstream from killing them all.
+const maxDeliveries = 2
+
+// Serve passes the request on, and the reply back. If an upstream fails before
+// the client has been sent anything, another is tried where that is safe: see
+// [client.Error]. When none is left, the error is a [*brisk.Error] with status
+// 502, or 504 after a timeout. A failure in mid-reply breaks the transfer off.
+func (p *Proxy) Serve(c brisk.Ctx) error {
+	f := newFlight(p, c)
+	defer f.recycle()
+	if err := f.prepare(); err != nil {
+		return err
+	}
+	var tried []*upstream
+	for u, deliveries := p.choose(nil), 0; ; {
+		err := f.attempt(u)
+		failure, ok := err.(*upstreamError)
+		switch {
+		case !ok:
+			return err
+		case f.ctx.Err() != nil:
+			return gatewayError(errors.Join(f.ctx.Err(), failure))
+		}
+		p.failed(u, failure)
+		if failure.Stage >= client.StageSend {
+			deliveries++
+		}
+		tried = append(tried, u)
+		// To wait as long again for a slow reply would only double the load.
+		slow := failure.Stage >= client.StageSend && failure.Timeout()
+		if u = p.choose(tried); u == nil || !failure.Retryable || slow || deliveries == maxDeliveries {
+			return gatewayError(failure)
+		}
+		p.logf("trying %s, because %q", u.origin, failure.Error())
+	}
+}
+
+// An upstreamError is a failure that is the upstream's.
+type upstreamError struct{ *clientError }
+
+type clientError = client.Error
+
+func (e *upstreamError) Unwrap() error { return e.clientError }
+
+func gatewayError(err error) error {
+	if failure, ok := errors.AsType[*client.Error](err); ok && failure.Timeout() || errors.Is(err, context.DeadlineExceeded) {
+		return &brisk.Error{Status: http.StatusGatewayTimeout, Message: "the upstream server did not answer in time", Err: err}
+	}
+	return &brisk.Error{Status: http.StatusBadGateway, Message: "the upstream server gave no valid reply", Err: err}
+}
+
+func (p *Proxy) logf(format string, args ...any) {
+	l := p.ErrorLog
+	if l == nil {
+		l = log.Default()
+	}
+	l.Output(2, "proxy: "+fmt.Sprintf(format, args...))
+}
