@@ -3,10 +3,13 @@
 package bench
 
 import (
+	"context"
 	"fmt"
 	"sync"
 	"sync/atomic"
 	"testing"
+
+	"github.com/briskhttp/brisk/workpool"
 )
 
 // add is the work. It is a call, so that the compiler cannot fold the loop.
@@ -62,6 +65,34 @@ var strategies = []strategy{
 		}
 		return sum.Load()
 	}},
+	submitters("100", 0), submitters("one-slot", 1),
+}
+
+// submitters has 100 goroutines contend for a workpool's slots, as handlers do.
+// In the other rows one goroutine submits everything, and never waits for a
+// task. Here each submitter waits for a slot and then runs its own task, so no
+// goroutine switch is needed while one is free.
+//
+// With the default of a slot for each processor, tasks this short queue only
+// when a holder is preempted: well under 1% of them. With one slot, processors
+// collide all the time, and the row shows what queueing costs. As in the other
+// rows, nothing can be cancelled.
+func submitters(name string, size int) strategy {
+	const count = 100
+	return strategy{"workpool/" + name, func(n int64) int64 {
+		var sum atomic.Int64
+		var group sync.WaitGroup
+		slots := workpool.New(size, count)
+		for first := range int64(count) {
+			group.Go(func() {
+				for i := first; i < n; i += count {
+					slots.Do(context.Background(), func() { sum.Add(add(i, 1)) }) // a task that was shed shows in the sum
+				}
+			})
+		}
+		group.Wait()
+		return sum.Load()
+	}}
 }
 
 // pool spreads workers over channels, each of which holds 100 tasks.
