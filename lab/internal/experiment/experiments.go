@@ -35,6 +35,8 @@ type workload struct {
 	allCores    bool          // the servers may use every core, and share them with the load
 	idle        bool          // measure the memory of idle connections
 	slice       time.Duration // if the usual one is too short
+	background  *background   // other load on the server, which the figures leave out
+	database    bool          // the servers need the stand-in for one
 }
 
 func get(path string) []load.Target { return []load.Target{{Method: http.MethodGet, Path: path}} }
@@ -116,6 +118,7 @@ var All = []Experiment{
 		Name: "ablation", About: "Brisk with one technique taken out at a time", findings: ablationFindings,
 		cases: []workload{{name: "browser", work: "GET /ping with a browser's headers", servers: ablationServers, targets: fromBrowser, connections: 100}},
 	},
+	overload,
 	{
 		Name: "http1", About: "Brisk's headline figures: the cost of a request, and of an idle connection", findings: http1Findings,
 		cases: []workload{

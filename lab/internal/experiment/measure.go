@@ -28,6 +28,7 @@ type trial struct {
 	w        workload
 	out      *results.Case
 	entrants []*entrant
+	database *database // nil unless the case needs one
 	began    time.Time
 
 	serverCPUs, loadCPUs []int
@@ -37,9 +38,13 @@ func (r *Runner) runCase(ctx context.Context, title string, w workload) (*result
 	routes := w.routes()
 	t := &trial{Runner: r, title: title, w: w, out: &results.Case{
 		Name: w.name, Work: w.work, Connections: w.connections, Pipeline: max(w.pipeline, 1),
-		Rate: w.rate, Delay: routes[0].Delay, Idle: w.idle, HTTP2: w.http2,
+		Rate: w.rate, Delay: routes[0].Delay, Idle: w.idle, HTTP2: w.http2, Background: w.background.describe(),
 	}}
 	t.place()
+	if err := t.startDatabase(ctx); err != nil {
+		return nil, fmt.Errorf("%s: %w", title, err)
+	}
+	defer t.database.stop()
 	defer func() {
 		for _, e := range t.entrants {
 			e.disconnect()
@@ -101,7 +106,7 @@ func (t *trial) startAll(ctx context.Context, routes []*work.Route) {
 		t.Progress(t.title+": starting "+s.Name, 0)
 		if why := s.unavailable(t.w); why != "" {
 			t.out.Skipped = append(t.out.Skipped, s.Name+": "+why)
-		} else if e, err := t.start(ctx, s, t.w, routes, t.serverCPUs); err != nil {
+		} else if e, err := t.start(ctx, t.database.attach(s), t.w, routes, t.serverCPUs); err != nil {
 			t.fault("start", s.Name, err)
 		} else {
 			t.entrants = append(t.entrants, e)
@@ -136,7 +141,7 @@ func (t *trial) admit(ctx context.Context, routes []*work.Route) {
 		e.run.BodyBytes = bodyBytes(t.w.targets, routes)
 		e.plan.Connections, e.plan.Threads, e.plan.CPUs = t.out.Connections, t.out.LoadThreads, t.loadCPUs
 		e.plan.Pipeline, e.plan.Rate, e.plan.Timeout = t.out.Pipeline, t.out.Rate, requestTimeout
-		return checkReplies(ctx, e.plan, routes)
+		return cmp.Or(checkReplies(ctx, e.plan, routes), t.checkBackground(ctx, e))
 	})
 }
 
@@ -152,6 +157,8 @@ func (t *trial) measureLoad(ctx context.Context) (err error) {
 	open := load.Drivers[t.Driver]
 	if t.w.http2 {
 		open = load.NewH2load
+	} else if t.w.background != nil {
+		open = t.openBoth
 	}
 	for _, e := range t.entrants {
 		e.run.Memory.Before = t.sample(e)
@@ -204,6 +211,9 @@ func (t *trial) slice(ctx context.Context, e *entrant, d time.Duration) error {
 		Requests: result.Requests, Missed: result.Missed, Bytes: result.Bytes,
 		Wall: result.Wall, ServerCPU: cpu - e.lastCPU, LoadCPU: result.CPU,
 	})
+	if both, ok := e.driver.(*twoLoads); ok {
+		both.record(e.run)
+	}
 	e.lastCPU = cpu
 	e.total.Add(result)
 	e.run.Memory.Under = max(e.run.Memory.Under, t.sample(e))
@@ -219,7 +229,9 @@ func (e *entrant) countWorkers() {
 			w.Requests += e.total.ByPort[port]
 		}
 		if len(workers) == 1 {
-			w.Requests = e.total.Requests
+			w.Requests = e.total.Requests + e.run.BackgroundTotal().Requests
+		} else if e.run.Background != nil {
+			w.Requests = -1 // the background's are not counted by port
 		} else if len(e.total.ByPort) == 0 || len(e.total.ByPort) > 2*e.plan.Connections {
 			w.Requests = -1 // the connections that did the work are gone
 		}

@@ -33,6 +33,9 @@ func (w workload) routes() (routes []*work.Route) {
 	if w.catalog {
 		known = allRoutes()
 	}
+	if w.database {
+		known = append(slices.Clip(known), work.QueryRoute(0)) // the lab needs only its reply
+	}
 	for _, t := range w.targets {
 		routes = append(routes, known[slices.IndexFunc(known, func(r *work.Route) bool { return r.Path == t.Path })])
 	}

@@ -31,6 +31,8 @@ type Server struct {
 var Servers = []Server{
 	{Name: "brisk", About: "Brisk, native handler", program: "brisk"},
 	{Name: "brisk-router", About: "Brisk's router, middleware and static files", program: "router"},
+	{Name: "brisk-queueing", About: "brisk-router with a concurrency limit on /compute and a queue of 256", program: "router", args: []string{"-queue", "256"}},
+	{Name: "brisk-shedding", About: "brisk-router with a concurrency limit on /compute and a queue of 64", program: "router", args: []string{"-queue", "64"}},
 	{Name: "brisk-mux", About: "Brisk under an unmodified ServeMux", program: "nethttp", args: []string{"-brisk"}},
 	{Name: "brisk-gin", About: "Brisk under an unmodified Gin app", program: "gin", args: []string{"-brisk"}},
 	{Name: "nethttp", About: "net/http with a ServeMux", program: "nethttp"},

@@ -45,6 +45,9 @@ func settings(c *results.Case) string {
 	if c.Rate > 0 {
 		text += fmt.Sprintf("; %s requests/s offered", count(c.Rate))
 	}
+	if b := c.Background; b != nil {
+		text += fmt.Sprintf("; in the background, %s on %s connections", b.Work, count(float64(b.Connections)))
+	}
 	if c.Pinned {
 		return text + "; servers on one core, load on the others"
 	}
@@ -59,6 +62,9 @@ func tables(c *results.Case) []table {
 	if c.Idle {
 		return []table{memoryTable(c)}
 	}
+	if c.Background != nil {
+		return []table{backgroundTable(c), latencyTable(c), memoryTable(c)}
+	}
 	return []table{speedTable(c), latencyTable(c), memoryTable(c)}
 }
 
@@ -66,10 +72,7 @@ func speedTable(c *results.Case) table {
 	t := table{{"server", "CPU/request", "efficiency vs " + c.Baseline, "requests/s", "rate vs " + c.Baseline, "MB/s", "server busy", "load busy", "load CPU/request", "errors"}}
 	base := c.Run(c.Baseline)
 	for _, r := range c.Runs {
-		total, failed := r.Total(), int64(0)
-		for _, n := range r.Errors {
-			failed += n
-		}
+		total := r.Total()
 		against := func(m results.Metric) string {
 			if r == base {
 				return "baseline"
@@ -80,14 +83,38 @@ func speedTable(c *results.Case) table {
 		if efficiency := r.Median(results.Efficiency); efficiency > 0 {
 			cost = short(time.Duration(1e9 / efficiency))
 		}
-		busy := func(cpu time.Duration) string { return fmt.Sprintf("%.0f%%", 100*cpu.Seconds()/total.Wall.Seconds()) }
 		t = append(t, []string{
 			r.Server, cost, against(results.Efficiency), count(r.Median(results.Throughput)), against(results.Throughput),
-			fmt.Sprintf("%.1f", float64(total.Bytes)/total.Wall.Seconds()/1e6), busy(total.ServerCPU), busy(total.LoadCPU),
-			short(total.LoadCPU / time.Duration(max(total.Requests, 1))), count(float64(failed)),
+			fmt.Sprintf("%.1f", float64(total.Bytes)/total.Wall.Seconds()/1e6), busy(total.ServerCPU, total.Wall), busy(total.LoadCPU, total.Wall),
+			short(total.LoadCPU / time.Duration(max(total.Requests, 1))), failures(r),
 		})
 	}
 	return t
+}
+
+// backgroundTable has no CPU per request, since two loads shared the CPU.
+func backgroundTable(c *results.Case) table {
+	t := table{{"server", "requests/s", "never sent", "background served/s", "background shed/s", "server busy", "load busy", "errors"}}
+	for _, r := range c.Runs {
+		back := r.BackgroundTotal()
+		t = append(t, []string{
+			r.Server, count(r.Median(results.Throughput)), count(float64(r.Total().Missed)), count(back.ServedRate()), count(back.ShedRate()),
+			busy(back.ServerCPU, back.Wall), busy(back.LoadCPU, back.Wall), failures(r),
+		})
+	}
+	return t
+}
+
+func busy(cpu, wall time.Duration) string {
+	return fmt.Sprintf("%.0f%%", 100*cpu.Seconds()/wall.Seconds())
+}
+
+func failures(r *results.Run) string {
+	var failed int64
+	for _, n := range r.Errors {
+		failed += n
+	}
+	return count(float64(failed))
 }
 
 func latencyTable(c *results.Case) table {

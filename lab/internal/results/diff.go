@@ -71,10 +71,14 @@ func (d *Comparison) cases(name string, old, new *Case) {
 		d.caveat("%s had different settings in the two runs", name)
 		return
 	}
+	background := old.Background != nil || new.Background != nil
+	if background {
+		d.caveat("%s has a background load, so only its memory and errors are compared; see its findings for the latencies", name)
+	}
 	oldBase, newBase := old.Run(old.Baseline), new.Run(old.Baseline)
 	pair(d, name+" ", old.Runs, new.Runs, func(r *Run) string { return r.Server }, func(name string, a, b *Run) {
 		switch {
-		case old.Idle:
+		case old.Idle || background:
 		case oldBase == nil || newBase == nil || len(old.Runs) == 1:
 			d.samples(name, "requests per CPU second (no baseline: this may be the machine)", a.Values(Efficiency), b.Values(Efficiency), true)
 		case a != oldBase:

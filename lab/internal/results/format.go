@@ -60,6 +60,8 @@ type Case struct {
 	Delay       time.Duration `json:"handler_delay,omitempty"`
 	// HTTP2 says that h2load sent the load, with Pipeline streams on each connection.
 	HTTP2 bool `json:"http2,omitempty"`
+	// Background is other load that the servers were under, or nil.
+	Background *Background `json:"background,omitempty"`
 	// Idle says that the case measures the memory of idle connections.
 	Idle        bool   `json:"idle,omitempty"`
 	ServerCores int    `json:"server_cores"`
@@ -83,6 +85,8 @@ type Run struct {
 	Errors    map[string]int64 `json:"errors,omitempty"`
 	Memory    Memory           `json:"memory"`
 	Workers   []Worker         `json:"workers,omitempty"`
+	// Background has an entry for each round, if the case has a background.
+	Background []BackgroundRound `json:"background,omitempty"`
 }
 
 // A Round is one slice of load.

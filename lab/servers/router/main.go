@@ -2,6 +2,7 @@
 package main
 
 import (
+	"flag"
 	"io"
 	"log"
 	"log/slog"
@@ -14,10 +15,15 @@ import (
 )
 
 func main() {
+	queue := flag.Int("queue", 0, "limit the concurrency of /compute, with a queue of this length")
 	setup, app := work.Parse(), brisk.NewRouter()
 	app.Get("/ping", func(c brisk.Ctx) error { return c.Text(200, work.Pong) })
 	for _, r := range setup.Routes {
-		app.Get(r.Path, func(c brisk.Ctx) error { return c.Bytes(200, r.Type, r.Body()) })
+		var limit []brisk.Middleware
+		if r.Compute != nil && *queue > 0 {
+			limit = append(limit, middleware.ConcurrencyLimit(middleware.ConcurrencyLimitOptions{Queue: *queue}))
+		}
+		app.Get(r.Path, func(c brisk.Ctx) error { return c.Bytes(200, r.Type, r.Body()) }, limit...)
 	}
 	post := func(c brisk.Ctx) error { return c.Text(200, c.Param("post")) }
 	for i := range work.Resources {

@@ -29,6 +29,8 @@ type Route struct {
 	// Bodies holds the possible replies, unless Compute makes one each time.
 	Bodies  [][]byte
 	Compute func() []byte
+	// Fetch, if set, gets one of Bodies from another process.
+	Fetch func() []byte
 }
 
 // Body does the route's work and returns its reply.
@@ -38,6 +40,9 @@ func (r *Route) Body() []byte {
 	}
 	if r.Compute != nil {
 		return r.Compute()
+	}
+	if r.Fetch != nil {
+		return r.Fetch()
 	}
 	return r.Bodies[rand.N(len(r.Bodies))]
 }
@@ -101,12 +106,17 @@ func Parse() Setup {
 	pem := flag.String("tls", "", "serve HTTPS with the certificate and key in this file")
 	h2c := flag.Bool("h2c", false, "serve HTTP/2 in clear text")
 	files := flag.String("files", "", "serve this directory below /files/")
+	database := flag.Int("database", 0, "serve /query from the database on this port of 127.0.0.1")
 	flag.Parse()
 	var catalog *products.Catalog
 	if *withCatalog {
 		catalog = products.New()
 	}
-	return Setup{Addr: fmt.Sprint("127.0.0.1:", *port), Routes: Routes(catalog)[1:], PEM: *pem, H2C: *h2c, Files: *files}
+	routes := Routes(catalog)[1:]
+	if *database != 0 {
+		routes = append(routes, QueryRoute(*database))
+	}
+	return Setup{Addr: fmt.Sprint("127.0.0.1:", *port), Routes: routes, PEM: *pem, H2C: *h2c, Files: *files}
 }
 
 // Listen listens on s.Addr or ends the program.
