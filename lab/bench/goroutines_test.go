@@ -5,6 +5,7 @@ package bench
 import (
 	"context"
 	"fmt"
+	"runtime"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -65,7 +66,7 @@ var strategies = []strategy{
 		}
 		return sum.Load()
 	}},
-	submitters("100", 0), submitters("one-slot", 1),
+	submitters("100", 0, false), submitters("queued", 1, true),
 }
 
 // submitters has 100 goroutines contend for a workpool's slots, as handlers do.
@@ -74,10 +75,10 @@ var strategies = []strategy{
 // goroutine switch is needed while one is free.
 //
 // With the default of a slot for each processor, tasks this short queue only
-// when a holder is preempted: well under 1% of them. With one slot, processors
-// collide all the time, and the row shows what queueing costs. As in the other
-// rows, nothing can be cancelled.
-func submitters(name string, size int) strategy {
+// when a holder is preempted: well under 1% of them. So a second row shows the
+// worst case: there is one slot and its holder yields, which makes the others
+// queue. As in the other rows, nothing can be cancelled.
+func submitters(name string, size int, yield bool) strategy {
 	const count = 100
 	return strategy{"workpool/" + name, func(n int64) int64 {
 		var sum atomic.Int64
@@ -86,7 +87,12 @@ func submitters(name string, size int) strategy {
 		for first := range int64(count) {
 			group.Go(func() {
 				for i := first; i < n; i += count {
-					slots.Do(context.Background(), func() { sum.Add(add(i, 1)) }) // a task that was shed shows in the sum
+					// A task that was shed shows in the sum.
+					slots.Do(context.Background(), func() {
+						if sum.Add(add(i, 1)); yield {
+							runtime.Gosched()
+						}
+					})
 				}
 			})
 		}

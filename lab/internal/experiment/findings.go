@@ -213,7 +213,7 @@ func goroutineFindings(e *results.Experiment) []results.Finding {
 		judge(e, "Brisk's aim: workpool, with 100 submitters, allocates nothing and is at least as fast as a pool of 100 on one channel.", func(c *claim) bool {
 			_, allocs := c.bench("workpool/100")
 			c.say("%.0f allocations", allocs)
-			defer c.nanos("workpool/one-slot")
+			defer c.nanos("workpool/queued")
 			return all(allocs == 0, c.nanos("workpool/100") <= c.nanos("pool/100"))
 		}),
 	}
