@@ -22,6 +22,12 @@ func TestImportLayers(t *testing.T) {
 			allowed := !strings.Contains(first, ".") || strings.HasPrefix(imported, module+"/internal/") ||
 				strings.HasPrefix(imported, "golang.org/x/sys/") || strings.HasPrefix(imported, "golang.org/x/net/")
 			switch {
+			case pkg == "/internal/storetest" && imported == module+"/store":
+				// It is the test of that package's interface.
+			case strings.HasSuffix(imported, "/internal/storetest"):
+				t.Errorf("brisk%s imports storetest, which is only for tests", pkg)
+			case pkg == "/store" && strings.Contains(first, "."):
+				t.Errorf("brisk/store must use only the standard library, but imports %s", imported)
 			case core && !allowed:
 				t.Errorf("brisk%s must not import %s", pkg, imported)
 			case (pkg == "/middleware" || pkg == "/static") && strings.HasPrefix(imported, module+"/internal/"):
