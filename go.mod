@@ -8,15 +8,18 @@ require (
 	github.com/danielgtaylor/huma/v2 v2.40.0
 	github.com/go-playground/validator/v10 v10.30.6
 	github.com/klauspost/compress v1.21.0
+	github.com/redis/go-redis/v9 v9.24.1
 	golang.org/x/net v0.65.0
 	golang.org/x/sys v0.51.0
 )
 
 require (
+	github.com/cespare/xxhash/v2 v2.3.0 // indirect
 	github.com/gabriel-vasile/mimetype v1.4.16 // indirect
 	github.com/go-playground/locales v0.14.2 // indirect
 	github.com/go-playground/universal-translator v0.18.2 // indirect
 	github.com/leodido/go-urn v1.5.0 // indirect
+	go.uber.org/atomic v1.12.0 // indirect
 	golang.org/x/crypto v0.61.0 // indirect
 	golang.org/x/text v0.45.0 // indirect
 )
