@@ -50,6 +50,20 @@ func (d *detour) edit(c Ctx, change headerChange, name, value string) {
 	}
 }
 
+// announce lets the writer see that the reply has a trailer, by the key that
+// net/http uses for one. Its value does not pass through the writer.
+func (d *detour) announce(c Ctx, trailer string) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if !c.live() {
+		return
+	}
+	header, key := d.w.Header(), http.TrailerPrefix+http.CanonicalHeaderKey(trailer)
+	if _, ok := header[key]; !ok {
+		header[key] = nil
+	}
+}
+
 func (d *detour) begin(c Ctx) error {
 	status := c.Status()
 	if status == 0 {

@@ -57,6 +57,9 @@ func (c Ctx) ResponseHeader(name string) string {
 // if the reply's length has been sent, so add it before a long Text, Bytes or
 // JSON, or write the body with Write.
 func (c Ctx) AddTrailer(name, value string) {
+	if c.detour != nil && message.MayTrail(name) {
+		c.detour.announce(c, name)
+	}
 	if x := c.lock(); x != nil {
 		defer x.mu.Unlock()
 		x.out.addTrailer(name, value)
