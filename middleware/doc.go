@@ -8,6 +8,8 @@
 //		middleware.RequestID(),
 //		middleware.SecurityHeaders(nil),
 //		middleware.CORS(middleware.CORSOptions{Origins: []string{"https://app.example.com"}}),
+//		middleware.RateLimit(middleware.RateLimitOptions{Limit: 1000}),
+//		middleware.Cache(middleware.CacheOptions{}),
 //		middleware.Compress(middleware.CompressOptions{}),
 //	)
 package middleware

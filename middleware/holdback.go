@@ -27,6 +27,7 @@ type holdback struct {
 	declared, written int64 // the Content-Length, or -1, and the bytes so far
 	held              []byte
 	out               io.Writer // nil until decided
+	interrupted       bool      // by an error or a hijack
 }
 
 var errWrongLength = errors.New("middleware: the reply's body does not have its Content-Length")
@@ -51,6 +52,7 @@ func hasBody(status int) bool {
 
 // Restart is for brisk.Ctx.Fail.
 func (h *holdback) Restart() bool {
+	h.interrupted = true
 	if below, ok := h.ResponseWriter.(interface{ Restart() bool }); ok && !below.Restart() || !ok && h.out != nil {
 		return false
 	}
@@ -132,6 +134,7 @@ func (h *holdback) FlushError() error {
 }
 
 func (h *holdback) Hijack() (net.Conn, *bufio.ReadWriter, error) {
+	h.interrupted = true
 	if h.status != 0 && h.out == nil {
 		h.release(nil, false)
 	}
