@@ -119,9 +119,9 @@ func (cn *conn) readBody(p []byte) (n int, err error) {
 		var used int
 		n, used, err = d.Decode(p, cn.in[cn.start:cn.end])
 		cn.start += used
-		switch direct := min(d.Plain(), int64(len(p))); {
+		switch direct := min(d.Plain()-1, int64(len(p))); {
 		case err != nil || d.Done() || n > 0 || len(p) == 0:
-		case direct >= bufferSize:
+		case direct >= bufferSize: // but the end comes through the buffer, to show any surplus
 			if n, err = cn.Read(p[:direct]); n > 0 {
 				d.Took(n)
 				err = nil

@@ -14,6 +14,7 @@ import (
 	"context"
 	"crypto/tls"
 	"errors"
+	"fmt"
 	"io"
 	"math"
 	"net"
@@ -145,22 +146,26 @@ func (c *Client) Open(ctx context.Context, req *Request, res *Response) error {
 // exchange sends a request, twice if need be, and reads the reply's head into
 // res. It returns the stream of what follows, which is body if that is a body.
 func (c *Client) exchange(ctx context.Context, call *call, res *Response, body *replyBody) (io.ReadCloser, error) {
-	for fresh := false; ; fresh = true {
-		cn, err := c.acquire(ctx, call, body, fresh)
-		if err != nil {
-			return nil, err
+	for first := (*Error)(nil); ; {
+		cn, failure := c.acquire(ctx, call, body, first != nil)
+		if failure != nil {
+			if first != nil && first.Stage > StageSend {
+				// The server may have had the request, and died of it.
+				first.Err = fmt.Errorf("%w; and then %w", first.Err, failure)
+				return nil, first
+			}
+			return nil, failure
 		}
-		if err = cn.send(call); err == nil {
-			err = cn.receive(call, res)
-		}
+		err := cn.ask(call, res)
 		if err == nil {
 			return cn.openBody(call, res, body), nil
 		}
-		failure := cn.fail(err)
+		failure = cn.fail(err)
 		// The server may have closed the connection while the request was on its way.
 		stale := cn.reused && !cn.heard && errors.Is(failure.Err, err)
-		if fresh || !stale || !failure.Retryable && !call.rewound() {
+		if first != nil || !stale || !failure.Retryable && !call.rewound() {
 			return nil, failure
 		}
+		first = failure
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"math/rand/v2"
 	"net"
 	"net/http"
@@ -412,5 +413,49 @@ func TestAgainstNginx(t *testing.T) {
 	check(t, err)
 	if body, _ := io.ReadAll(std.Body); string(body) != text || !std.Uncompressed {
 		t.Errorf("%d bytes, decoded: %v", len(body), std.Uncompressed)
+	}
+}
+
+func TestALoopMayDeleteHeaders(t *testing.T) {
+	var h client.Header
+	for _, name := range []string{"X-A", "X-B", "Keep", "X-C"} {
+		h.Add(name, name)
+	}
+	for name := range h.All() {
+		if strings.HasPrefix(name, "X-") {
+			h.Del(name)
+		}
+	}
+	if got := fmt.Sprint(maps.Collect(h.All())); got != "map[Keep:Keep]" {
+		t.Error(got)
+	}
+}
+
+func TestAHookThatFailsLeavesThePoolWhole(t *testing.T) {
+	server := testkit.NewScript(t, func(c *testkit.Caller) {
+		for c.Request() {
+			c.Say("HTTP/1.1 103 Early Hints\r\n\r\n" + ok)
+		}
+	})
+	c, dials := newClient(t), 0
+	c.MaxConnsPerHost = 1
+	c.DialContext = func(ctx context.Context, network, address string) (net.Conn, error) {
+		switch dials++; dials {
+		case 1:
+			panic("in the dialer")
+		case 2:
+			return nil, nil
+		}
+		return new(net.Dialer).DialContext(ctx, network, address)
+	}
+	for range 3 {
+		func() {
+			defer func() { recover() }()
+			err := c.Do(t.Context(), &client.Request{URL: server.URL, Interim: func(*client.Response) error { panic("in Interim") }}, new(client.Response))
+			failure(t, err, client.StageDial, "neither")
+		}()
+	}
+	if get(t, c, server.URL) != "ok" || dials != 4 {
+		t.Error(dials)
 	}
 }

@@ -24,6 +24,9 @@ const (
 	// maxInline is the largest body that is written with its head. A socket
 	// takes that much at once, so no early reply can be missed meanwhile.
 	maxInline = 16 << 10
+	// briefIdle is about what a goroutine takes to notice input, so a connection
+	// that has been idle for less is not worth watching with one.
+	briefIdle = 50 * time.Microsecond
 )
 
 // answered is the due time of a call that has its reply's head.
@@ -61,7 +64,7 @@ type conn struct {
 	rounds    int
 	listed    bool
 	idleSince time.Duration
-	ahead     chan readResult // of a read begun while idle; the call's once lent
+	ahead     lookout // the call's, once lent
 	gone      bool
 	why       error // it went, if the call did not cause that itself
 }
@@ -75,6 +78,13 @@ type progress struct {
 	closing    bool // the connection ends with this call
 	untilClose bool // and so does the reply's body
 	uploading  bool
+}
+
+// A lookout is a read that was begun before there was a request.
+type lookout struct {
+	begun  bool
+	run    func()
+	result chan readResult
 }
 
 type readResult struct {
@@ -99,42 +109,46 @@ func (cn *conn) quiet(repeatable bool) bool {
 		cn.socket.SetWaiting(engine.Wait)
 		return n == 0 && err == engine.ErrNoInput
 	}
-	if cn.ahead == nil && !repeatable {
+	if !cn.ahead.begun && (!repeatable || clock()-cn.idleSince > briefIdle) {
 		cn.readAhead()
 		runtime.Gosched()
 	}
-	return len(cn.ahead) == 0
+	return len(cn.ahead.result) == 0
 }
 
 // readAhead watches an idle connection that the engine does not have, the only
 // way that there is: by reading. If a call comes first, it gets the result.
 func (cn *conn) readAhead() {
-	if cn.ahead != nil {
-		return
+	a := &cn.ahead
+	if a.run == nil {
+		a.result = make(chan readResult, 1)
+		a.run = func() {
+			n, err := cn.Read(cn.in)
+			c := cn.client
+			c.mu.Lock()
+			a.result <- readResult{n, err}
+			idle := cn.owner == nil && !cn.gone
+			if c.mu.Unlock(); idle {
+				c.dropIdle(cn.pool, func(other *conn) bool { return other == cn && len(a.result) > 0 })
+			}
+		}
 	}
-	ahead, buf := make(chan readResult, 1), cn.in
-	cn.ahead = ahead
-	go func() {
-		n, err := cn.Read(buf)
-		ahead <- readResult{n, err}
-		cn.client.dropIdle(cn.pool, func(idle *conn) bool { return idle == cn && cn.ahead == ahead })
-	}()
+	if !a.begun {
+		a.begun = true
+		go a.run()
+	}
 }
 
 // fill reads more input. It returns an error only if it got none.
 func (cn *conn) fill() error {
 	var got readResult
-	if cn.ahead != nil {
-		got = <-cn.ahead
-		cn.client.mu.Lock()
-		cn.ahead = nil
-		cn.client.mu.Unlock()
+	if cn.ahead.begun {
+		got, cn.ahead.begun = <-cn.ahead.result, false
 	} else {
 		unread := cn.in[cn.start:cn.end]
 		if len(unread) == len(cn.in) {
-			cn.in = make([]byte, 2*len(cn.in))
-		}
-		if cn.start > 0 || len(unread) == len(cn.in)/2 {
+			cn.in = append(make([]byte, 0, 2*len(unread)), unread...)[:2*len(unread)]
+		} else if cn.start > 0 {
 			cn.start, cn.end = 0, copy(cn.in, unread)
 		}
 		got.n, got.err = cn.Read(cn.in[cn.end:])
@@ -158,6 +172,22 @@ func (cn *conn) expect(server bool) {
 	if was := cn.due.Load(); was != answered {
 		cn.due.CompareAndSwap(was, int64(due))
 	}
+}
+
+// ask sends the request and reads the final head.
+func (cn *conn) ask(call *call, res *Response) error {
+	returned := false
+	defer func() {
+		if !returned { // Interim has panicked
+			cn.close(nil)
+		}
+	}()
+	err := cn.send(call)
+	if err == nil {
+		err = cn.receive(call, res)
+	}
+	returned = true
+	return err
 }
 
 // send writes the request's head, and its body or else starts an upload of that.

@@ -91,8 +91,8 @@ func (cn *firstHop) DialContext(ctx context.Context, network, address string) (n
 		dial = new(net.Dialer).DialContext
 	}
 	nc, err := dial(ctx, network, address)
-	if err != nil {
-		return nil, err
+	if nc == nil || err != nil {
+		return nil, cmp.Or(err, errors.New("DialContext returned neither a connection nor an error"))
 	}
 	if cn.socket = engine.Adopt(nc); cn.socket != nil {
 		nc = cn.socket

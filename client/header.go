@@ -9,13 +9,14 @@ import (
 
 // A Header is a list of header fields, in the order and the letter case that
 // they were given. Names are looked up in any case. The zero value is empty.
-// Do not copy one: the copy would share its memory.
+// Do not copy one, or use one from two goroutines, except to send it.
 //
 // The strings that it returns may be kept. They all come from one allocation,
 // made when the first is asked for.
 type Header struct {
 	block message.Block
 	text  string // a copy of the start of block.Buf
+	loops int    // of All, in progress
 }
 
 // keep returns a part of the block as a string.
@@ -46,14 +47,21 @@ func (h *Header) Peek(name string) []byte {
 	return nil
 }
 
-// All yields the name and value of every field.
+// All yields the name and value of every field that h has when the loop begins.
+// The loop may add, set and delete fields.
 func (h *Header) All() iter.Seq2[string, string] {
 	return func(yield func(name, value string) bool) {
+		if len(h.text) < len(h.block.Buf) {
+			h.text = string(h.block.Buf)
+		}
+		text := h.text
+		h.loops++
 		for _, f := range h.block.Fields {
-			if !yield(h.keep(f.Name), h.keep(f.Value)) {
-				return
+			if !yield(f.Name.In(text), f.Value.In(text)) {
+				break
 			}
 		}
+		h.loops--
 	}
 }
 
@@ -78,6 +86,9 @@ func (h *Header) Del(name string) {
 	if b.Find(name, 0) < 0 {
 		return
 	}
+	if h.loops > 0 {
+		b.Fields = slices.Clone(b.Fields)
+	}
 	b.Fields = slices.DeleteFunc(b.Fields, func(f message.Field) bool { return message.EqualFold(b.Peek(f.Name), name) })
 	// Close the gap, or a request that is reused would grow with every Set.
 	packed := b.Buf[:0]
@@ -92,5 +103,5 @@ func (h *Header) Del(name string) {
 
 // Reset empties h and keeps its memory.
 func (h *Header) Reset() {
-	h.block.Buf, h.block.Fields, h.text = h.block.Buf[:0], h.block.Fields[:0], ""
+	*h = Header{block: message.Block{Buf: h.block.Buf[:0], Fields: h.block.Fields[:0]}}
 }

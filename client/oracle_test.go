@@ -189,6 +189,8 @@ func TestRequestsArriveAsNetHTTPSendsThem(t *testing.T) {
 			*r = *newPost(server.URL, iotest.OneByteReader(strings.NewReader("abc")))
 			r.Trailer = http.Header{"X-Sum": {"1"}}
 		},
+		"empty get":  func(r *http.Request) { r.Body = io.NopCloser(strings.NewReader("")) },
+		"full get":   func(r *http.Request) { r.Body = io.NopCloser(strings.NewReader("abc")) },
 		"too short":  func(r *http.Request) { *r = *newPost(server.URL, strings.NewReader(long)); r.ContentLength++ },
 		"too long":   func(r *http.Request) { *r = *newPost(server.URL, strings.NewReader("hello")); r.ContentLength-- },
 		"bad value":  func(r *http.Request) { r.Header.Set("A", "b\r\nC: d") },

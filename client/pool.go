@@ -25,7 +25,7 @@ type pool struct {
 
 // acquire returns a connection that is fit for the call, and owned by body. If
 // fresh, that is a new one.
-func (c *Client) acquire(ctx context.Context, call *call, body *replyBody, fresh bool) (*conn, error) {
+func (c *Client) acquire(ctx context.Context, call *call, body *replyBody, fresh bool) (*conn, *Error) {
 	repeatable := message.Idempotent(call.method) && call.stream == nil
 	for {
 		stage, err := StageWait, ctx.Err()
@@ -43,19 +43,28 @@ func (c *Client) acquire(ctx context.Context, call *call, body *replyBody, fresh
 		case cn != nil && !c.evict(cn, fresh):
 			continue
 		default:
-			if cn, stage, err = c.dial(ctx, p); err == nil {
-				c.mu.Lock()
-				c.lend(ctx, cn, body)
-				c.mu.Unlock()
+			if cn, stage, err = c.fill(ctx, p, body); err == nil {
 				cn.begin(call, false)
 				return cn, nil
 			}
-			c.mu.Lock()
-			c.pass(p, nil)
-			c.mu.Unlock()
 		}
 		return nil, &Error{Stage: stage, Host: call.origin.String(), Retryable: true, Err: err}
 	}
+}
+
+// fill opens a connection in a slot that the caller holds, or else frees that,
+// even if the dialer panics.
+func (c *Client) fill(ctx context.Context, p *pool, body *replyBody) (cn *conn, stage Stage, err error) {
+	defer func() {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		if cn != nil {
+			c.lend(ctx, cn, body)
+		} else {
+			c.pass(p, nil)
+		}
+	}()
+	return c.dial(ctx, p)
 }
 
 // take returns an idle connection, or else nil and the right to open one.
@@ -121,7 +130,7 @@ func (c *Client) pass(p *pool, cn *conn) {
 	case first != nil:
 		p.waiters.Remove(first).(chan *conn) <- cn
 	case cn != nil:
-		cn.idleSince, p.idle = clock(), append(p.idle, cn)
+		p.idle = append(p.idle, cn)
 		if !p.expiring {
 			c.expireAfter(p, c.idleTimeout())
 		}
@@ -143,6 +152,7 @@ func (c *Client) release(cn *conn) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if cn.disown(); !cn.gone {
+		cn.idleSince = clock()
 		c.pass(cn.pool, cn)
 	}
 }

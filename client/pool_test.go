@@ -237,3 +237,19 @@ func TestNoCallGetsAnothersReply(t *testing.T) {
 		callers.Wait()
 	})
 }
+
+func TestASurplusIsNeverTheNextReply(t *testing.T) {
+	bothKinds(t, func(t *testing.T, newClient func() *client.Client) {
+		for _, size := range []int{0, 4000, 20_000, 100_000} {
+			server, c := testkit.NewScript(t, func(c *testkit.Caller) {
+				if c.Number == 1 && c.Request() {
+					c.Say(fmt.Sprintf("%sContent-Length: %d\r\n\r\n%s%s", head200, size, make([]byte, size), strings.Replace(ok, "ok", "no", 1)))
+				}
+				alwaysOK(c)
+			}), newClient()
+			if get(t, c, server.URL); get(t, c, server.URL) != "ok" {
+				t.Errorf("after %d bytes", size)
+			}
+		}
+	})
+}

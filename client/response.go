@@ -25,6 +25,7 @@ type Response struct {
 	// ends it. The connection is reused only if the body was read to its end,
 	// or had all arrived. After a 101, or a 2xx to CONNECT, Stream is a
 	// [net.Conn] that belongs to the caller, and the context no longer applies.
+	// Any other is part of the Response: do not touch it once that is reused.
 	Stream io.ReadCloser
 	// Trailer is filled when the body has been read to its end.
 	Trailer Header

@@ -1,6 +1,7 @@
 package client
 
 import (
+	"bufio"
 	"cmp"
 	"compress/gzip"
 	"errors"
@@ -13,6 +14,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/briskhttp/brisk/internal/http1"
 	"github.com/briskhttp/brisk/internal/message"
@@ -129,18 +131,21 @@ func (t *trip) prepare(r *http.Request, gzipped bool) (c call, err error) {
 
 func (t *trip) takeBody(r *http.Request, c *call) error {
 	chunked := len(r.Trailer) > 0 || slices.Contains(r.TransferEncoding, "chunked")
+	_, writes := r.Body.(io.WriterTo)
+	inMemory := writes && r.GetBody != nil // as the bodies that http.NewRequest knows are
 	switch n := r.ContentLength; {
 	case r.Body == nil || r.Body == http.NoBody:
 		if n > 0 {
 			return fmt.Errorf("the request has a ContentLength of %d and no Body", n)
 		}
-	case r.GetBody != nil && n > 0 && n <= maxInline && !chunked && r.Header["Expect"] == nil:
-		// Only a body that is in memory can be had again, so this does not block.
+	case inMemory && n > 0 && n <= maxInline && !chunked && t.req.Header.block.Find("Expect", 0) < 0:
 		t.body = slices.Grow(t.body[:0], int(n)+1)[:n+1]
 		if got, err := io.ReadFull(r.Body, t.body); int64(got) != n {
 			return errors.Join(fmt.Errorf("the request's body is not of its declared length of %d bytes", n), err)
 		}
 		t.req.Body = t.body[:n]
+	case n == 0 && !chunked && (c.method == http.MethodGet || c.method == http.MethodHead || c.method == http.MethodDelete || c.method == http.MethodOptions):
+		c.stream = unlessEmpty(r.Body) // servers refuse even an empty body with these
 	case chunked || n <= 0:
 		c.stream, t.req.Trailer = r.Body, func() http.Header { return r.Trailer }
 		if len(r.Trailer) > 0 {
@@ -150,6 +155,39 @@ func (t *trip) takeBody(r *http.Request, c *call) error {
 		c.stream, t.req.Length = r.Body, n
 	}
 	return nil
+}
+
+// unlessEmpty returns a stream that reads as body does, or nil if body proves to
+// be empty within a moment.
+func unlessEmpty(body io.ReadCloser) io.Reader {
+	const moment = 200 * time.Millisecond
+	p := &probed{Reader: bufio.NewReader(body), Closer: body, done: make(chan struct{})}
+	go func() {
+		defer close(p.done)
+		_, p.err = p.Peek(1)
+	}()
+	select {
+	case <-p.done:
+		if p.err == io.EOF {
+			return nil
+		}
+	case <-time.After(moment):
+	}
+	return p
+}
+
+type probed struct {
+	*bufio.Reader
+	io.Closer
+	done chan struct{}
+	err  error
+}
+
+func (p *probed) Read(dst []byte) (int, error) {
+	if <-p.done; p.err != nil {
+		return 0, p.err
+	}
+	return p.Reader.Read(dst)
 }
 
 // fill sets what the head decides, as net/http would.

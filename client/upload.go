@@ -121,6 +121,7 @@ func (u *upload) stop() {
 func (cn *conn) writeBody() error {
 	u := &cn.upload
 	if u.expects {
+		cn.expect(false)
 		select {
 		case wanted := <-u.verdict:
 			if !wanted {

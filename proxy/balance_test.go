@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"net/http/httptest"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -90,12 +91,46 @@ func TestOnlyASafeRequestGoesToAnotherUpstream(t *testing.T) {
 	})
 }
 
-func TestARequestIsDeliveredToTwoUpstreamsAtMost(t *testing.T) {
-	a, b, c := saying(t, ""), saying(t, ""), saying(t, "")
-	got := usual.start(t, a.URL, b.URL, c.URL).get("/")
-	if n := a.Accepted.Load() + b.Accepted.Load() + c.Accepted.Load(); n != 2 || !strings.HasPrefix(got, "502") {
-		t.Errorf("%d deliveries: %s", n, got)
+func TestARequestKillsTwoUpstreamsAtMost(t *testing.T) {
+	var killed atomic.Int32
+	var urls []string
+	for range 5 {
+		server := httptest.NewUnstartedServer(nil)
+		server.Config.Handler = http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+			if r.URL.Path == "/poison" {
+				killed.Add(1)
+				server.Listener.Close()
+				panic(http.ErrAbortHandler)
+			}
+		})
+		server.Start()
+		defer server.Close()
+		urls = append(urls, server.URL)
 	}
+	g := usual.start(t, urls...)
+	g.tally(5)
+	if got := g.get("/poison"); killed.Load() != 2 || !strings.HasPrefix(got, "502") || strings.Count(fmt.Sprint(g.Upstreams()), "false") != 2 {
+		t.Errorf("%d killed: %s %v", killed.Load(), got, g.Upstreams())
+	}
+}
+
+func TestAnIdempotencyKeyDoesNotRepeatAPost(t *testing.T) {
+	everySetting(t, func(t *testing.T, s setting) {
+		for _, body := range []string{"", "x"} {
+			upstream := testkit.NewScript(t, func(c *testkit.Caller) {
+				c.Request()
+				c.Say(ok)
+				c.Request()
+			})
+			g := s.start(t, upstream.URL)
+			g.get("/")
+			r := g.request(http.MethodPost, "/", strings.NewReader(body))
+			r.Header.Set("Idempotency-Key", "1")
+			if res, err := g.client.Do(r); err != nil || res.Body.Close() != nil || upstream.Accepted.Load() != 1 {
+				t.Errorf("%q: %v, %d connections", body, err, upstream.Accepted.Load())
+			}
+		}
+	})
 }
 
 func TestPassiveHealth(t *testing.T) {

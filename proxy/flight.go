@@ -21,13 +21,13 @@ type flight struct {
 	req   client.Request
 	res   client.Response
 
-	target   string  // without the upstream's base
-	protocol string  // that the client asks to switch to
-	upload   *upload // nil unless the body is streamed
-	hops     hopNames
-	body     *piece // a short body, kept for another try
-	scratch  []byte
-	relay    relay
+	target            string  // without the upstream's base
+	protocol          string  // that the client asks to switch to
+	upload            *upload // nil unless the body is streamed
+	hops, trailerHops hopNames
+	body              *piece // a short body, kept for another try
+	scratch           []byte
+	relay             relay
 
 	inform func(*client.Response) error // made once
 }

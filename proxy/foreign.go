@@ -77,7 +77,9 @@ func (f *flight) stdRequest() (*http.Request, *sentBody, error) {
 	if r.URL.Path, err = url.PathUnescape(path); err != nil {
 		return nil, nil, err
 	}
-	if r.URL.EscapedPath() != path && !strings.HasPrefix(path, "//") {
+	if strings.HasPrefix(path, "//") {
+		r.URL.RawPath = escapeStrays(path)
+	} else if r.URL.EscapedPath() != path {
 		r.URL.Opaque = path
 	}
 	for name, value := range req.Header.All() {
@@ -94,13 +96,17 @@ func (f *flight) stdRequest() (*http.Request, *sentBody, error) {
 		r.Header.Set("Accept-Encoding", "identity") // or http.Transport would ask for gzip and decode it
 	}
 	if req.Stream == nil {
-		if len(req.Body) > 0 {
-			// The transport may read it after the flight has been reused.
-			kept := bytes.Clone(req.Body)
-			r.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(kept)), nil }
-			r.Body, _ = r.GetBody()
-			r.ContentLength = int64(len(kept))
+		// The transport may read it after the flight has been reused.
+		kept := bytes.Clone(req.Body)
+		again := func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(kept)), nil }
+		switch keyed := r.Header["Idempotency-Key"] != nil || r.Header["X-Idempotency-Key"] != nil; {
+		case keyed && !message.Idempotent(req.Method):
+			r.Body, _ = again() // with none, or with GetBody, http.Transport would send it twice
+		case len(kept) > 0:
+			r.Body, _ = again()
+			r.GetBody = again
 		}
+		r.ContentLength = int64(len(kept))
 		return r, nil, nil
 	}
 	body := &sentBody{stream: req.Stream, trailer: req.Trailer, announced: r.Trailer}
@@ -108,6 +114,20 @@ func (f *flight) stdRequest() (*http.Request, *sentBody, error) {
 		r.ContentLength = -1
 	}
 	return r, body, nil
+}
+
+// escapeStrays escapes the bytes for which net/url would spell the whole path
+// afresh, turning %2F into a slash.
+func escapeStrays(path string) string {
+	var escaped strings.Builder
+	for i := range len(path) {
+		if one := path[i : i+1]; strings.Contains("/%!'()*;,[]", one) {
+			escaped.WriteString(one)
+		} else {
+			escaped.WriteString(url.PathEscape(one))
+		}
+	}
+	return escaped.String()
 }
 
 // The states of a sentBody.

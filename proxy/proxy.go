@@ -40,12 +40,14 @@ type Proxy struct {
 	Trusted func(peer netip.Addr) bool
 
 	// RewriteRequest may change the request once it is ready to go: its Method,
-	// Target, Header or body. Its URL is set later, to each upstream that is
-	// tried. An error is the handler's.
+	// Target or Header. To read the body, call [brisk.Ctx.Body] in middleware
+	// first, since a long one is still a Stream here; to replace it, set Body. The
+	// URL is set later, to each upstream that is tried. An error is the handler's.
 	RewriteRequest func(c brisk.Ctx, req *client.Request) error
 	// RewriteReply may change a reply before any of it is passed on: its Status,
-	// Header, or Stream and Length. It is called again if another upstream has
-	// to be tried. An error is the handler's. Neither hook may keep req or res.
+	// Header or body. That is in Stream; to replace it, set Body, or else Stream
+	// and Length. The hook is called again if another upstream has to be tried.
+	// An error is the handler's. Neither hook may keep req or res.
 	RewriteReply func(c brisk.Ctx, res *client.Response) error
 
 	// ErrorLog is told when an upstream leaves or joins the rotation, and of the

@@ -1,6 +1,7 @@
 package proxy
 
 import (
+	"bytes"
 	"io"
 	"maps"
 	"net/http"
@@ -49,20 +50,30 @@ func hopsOf(h *client.Header) (hops hopNames) {
 // rewriteReply calls the hook. What it sets cannot be dropped by the upstream's
 // Connection field, so for its sake the fields that that names go first.
 func (f *flight) rewriteReply() error {
-	rewrite, h := f.proxy.RewriteReply, &f.res.Header
-	if f.hops = hopsOf(h); rewrite == nil {
+	rewrite, res := f.proxy.RewriteReply, &f.res
+	f.hops = hopsOf(&res.Header)
+	if f.trailerHops = f.hops; rewrite == nil {
 		return nil
 	}
 	if f.hops != nil {
 		var kept client.Header
-		for name, value := range h.All() {
+		for name, value := range res.Header.All() {
 			if !f.hops.has(name) {
 				kept.Add(name, value)
 			}
 		}
-		*h, f.hops = kept, nil
+		res.Header, f.hops = kept, nil
 	}
-	return rewrite(f.c, &f.res)
+	hadBody := res.Stream != http.NoBody
+	res.Body = nil
+	err := rewrite(f.c, res)
+	switch {
+	case res.Body != nil && message.BodyAllowed(res.Status):
+		res.Stream, res.Length, res.Body = io.NopCloser(bytes.NewReader(res.Body)), int64(len(res.Body)), nil
+	case res.Stream == nil || hadBody && (res.Stream == http.NoBody || !message.BodyAllowed(res.Status)):
+		res.Stream, res.Length, res.Body = http.NoBody, 0, nil
+	}
+	return err
 }
 
 // passReply passes on a final reply whose head has come.
@@ -82,7 +93,9 @@ func (f *flight) passReply() error {
 		switch {
 		case err == io.EOF:
 			for name, value := range f.res.Trailer.All() {
-				f.c.AddTrailer(name, value)
+				if !f.trailerHops.has(name) {
+					f.c.AddTrailer(name, value)
+				}
 			}
 			return f.write()
 		case err != nil:

@@ -34,7 +34,7 @@ func TestRepliesArePassedOn(t *testing.T) {
 			{"HEAD", chunked + "\r\n", `200 map[] "" map[]`},
 			{"GET", "HTTP/1.1 204 No Content\r\nContent-Length: 5\r\n\r\n", `204 map[] "" map[]`},
 			{"GET", "HTTP/1.1 304 Not Modified\r\nEtag: x\r\nContent-Length: 5\r\n\r\n", `304 map[Etag:[x]] "" map[]`},
-			{"GET", chunked + "Trailer: X-A\r\n\r\n2\r\nok\r\n0\r\nX-A: 1\r\nX-B: 2\r\n\r\n", `200 map[] "ok" map[X-A:[1] X-B:[2]]`},
+			{"GET", chunked + "Trailer: X-A\r\nConnection: X-C\r\n\r\n2\r\nok\r\n0\r\nX-C: 3\r\nX-A: 1\r\nX-B: 2\r\n\r\n", `200 map[] "ok" map[X-A:[1] X-B:[2]]`},
 			{"GET", "HTTP/1.1 103 Early Hints\r\nLink: a\r\n\r\n" + ok, `103 map[Link:[a]] 200 map[Content-Length:[2]] "ok" map[]`},
 			{"GET", "HTTP/1.0 200 OK\r\nContent-Encoding: gzip\r\n\r\nto the end", `200 map[Content-Encoding:[gzip]] "to the end" map[]`},
 		} {

@@ -47,6 +47,9 @@ func (f *flight) prepare() error {
 		if err := rewrite(c, &f.req); err != nil {
 			return err
 		}
+		if stream, ours := f.req.Stream.(*upload); ours && stream == f.upload && f.req.Body != nil {
+			f.req.Stream = nil
+		}
 	}
 	if f.target = f.req.Target; f.target != "*" && !strings.HasPrefix(f.target, "/") {
 		f.target = "/" + f.target // a prefix was cut off, slash and all
@@ -126,6 +129,11 @@ func (f *flight) copyHeader() (expects bool) {
 	}
 	if trailers {
 		h.Add("TE", "trailers") // gRPC insists on it
+	}
+	if f.protocol != "" {
+		if _, r := f.c.HTTP(); r == nil || !r.ProtoAtLeast(1, 1) {
+			f.protocol = "" // RFC 9110 §7.8
+		}
 	}
 	if f.protocol != "" {
 		h.Add("Connection", "Upgrade")

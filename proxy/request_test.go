@@ -205,3 +205,39 @@ func TestBadUpstreamsAreRefused(t *testing.T) {
 		t.Error(p.Upstreams())
 	}
 }
+
+func TestHooksReplaceBodies(t *testing.T) {
+	g := usual.prepare(t, named(t, "got "))
+	g.RewriteRequest = func(_ brisk.Ctx, req *client.Request) error {
+		req.Body = []byte("new")
+		return nil
+	}
+	g.RewriteReply = func(c brisk.Ctx, res *client.Response) error {
+		switch c.Path() {
+		case "/body":
+			res.Body = []byte("other")
+		case "/nil":
+			res.Stream = nil
+		case "/none":
+			res.Stream = http.NoBody
+		case "/status":
+			res.Status = 204
+		}
+		return nil
+	}
+	g.serve(brisk.Handler(g.Serve))
+	for path, want := range map[string]string{"/": "200 got new", "/body": "200 other", "/nil": "200 ", "/none": "200 ", "/status": "204 "} {
+		for _, size := range []int{1, 17_000} {
+			if got := g.ask(http.MethodPost, path, strings.NewReader(strings.Repeat("x", size))); got != want {
+				t.Errorf("%s, %d bytes: %.40s", path, size, got)
+			}
+		}
+	}
+}
+
+func TestAnotherTransportDecodesNothing(t *testing.T) {
+	got := settings[3].start(t, mirror(t).URL).rawBody("GET //a%2Fb;(c)=|é HTTP/1.0\r\nConnection: upgrade\r\nUpgrade: x\r\n\r\n")
+	if !strings.HasPrefix(got, "GET //a%2Fb;(c)=%7C%C3%A9 ") || strings.Contains(got, "Upgrade") {
+		t.Error(got)
+	}
+}

@@ -146,7 +146,11 @@ func (p *Proxy) pick(candidates []*upstream, turn uint32) *upstream {
 
 // failed and succeeded are the passive health check.
 func (p *Proxy) failed(u *upstream, err *upstreamError) {
-	unreachable := err.Stage > client.StageWait && err.Stage < client.StageSend
+	last, again := errors.AsType[*client.Error](err.Err) // the client's own second try
+	if !again {
+		last = err.clientError
+	}
+	unreachable := last.Stage > client.StageWait && last.Stage < client.StageSend
 	if (u.failures.Add(1) >= maxFailures || unreachable) && p.Cooldown > 0 && u.resting.Swap(new(time.Now().Add(p.Cooldown))) == nil {
 		p.logf("passing over %s for %v at a time, because %q", u.origin, p.Cooldown, err.Error())
 	}
