@@ -22,8 +22,8 @@ func TestImportLayers(t *testing.T) {
 			allowed := !strings.Contains(first, ".") || strings.HasPrefix(imported, module+"/internal/") ||
 				strings.HasPrefix(imported, "golang.org/x/sys/") || strings.HasPrefix(imported, "golang.org/x/net/")
 			switch {
-			case pkg == "/internal/storetest" && imported == module+"/store":
-				// It is the test of that package's interface.
+			case (pkg == "/internal/storetest" || pkg == "/internal/sharedstore") && imported == module+"/store":
+				// They test and implement that package's interface.
 			case strings.HasSuffix(imported, "/internal/storetest"):
 				t.Errorf("brisk%s imports storetest, which is only for tests", pkg)
 			case pkg == "/store" && strings.Contains(first, "."):

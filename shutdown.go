@@ -145,6 +145,14 @@ func (s *Server) SetKeepAlivesEnabled(v bool) {
 	}
 }
 
+// Connections returns how many connections are open, apart from hijacked ones.
+func (s *Server) Connections() (n int) {
+	for _, e := range s.allEngines() {
+		n += e.Len()
+	}
+	return n
+}
+
 func (s *Server) keepsAlive() bool {
 	return s.phase.Load() == serving && !s.noKeepAlives.Load()
 }
@@ -214,9 +222,7 @@ func (s *Server) awaitConns(ctx context.Context) error {
 		case <-e.Done():
 		case <-ctx.Done():
 			// Having nothing to wait for is a success, however late it is.
-			open := false
-			s.eachConn(func(engine.Conn) { open = true })
-			if open {
+			if s.Connections() > 0 {
 				return ctx.Err()
 			}
 		}

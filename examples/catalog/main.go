@@ -3,7 +3,8 @@
 //	go run ./examples/catalog -addr 127.0.0.1:8080
 //
 // Its routes are /simple, /read, /list and /compute. Ctrl-C stops it once the
-// requests in progress have finished.
+// requests in progress have finished. With -prefork it runs a process for each
+// CPU, and SIGHUP reloads them.
 package main
 
 import (
@@ -19,26 +20,52 @@ import (
 
 	"github.com/briskhttp/brisk"
 	"github.com/briskhttp/brisk/examples/catalog/products"
+	"github.com/briskhttp/brisk/prefork"
 )
 
 func main() {
 	addr := flag.String("addr", "127.0.0.1:8080", "the `host:port` to listen on; port 0 picks a free one")
+	fork := flag.Bool("prefork", false, "run a worker process for each CPU")
+	workers := flag.Int("workers", 0, "run this `number` of workers; implies -prefork")
 	flag.Parse()
 
+	var err error
+	if *fork || *workers != 0 {
+		err = servePrefork(*addr, *workers)
+	} else {
+		err = serve(*addr)
+	}
+	if err != nil {
+		log.Fatal(err)
+	}
+	if !prefork.IsChild() {
+		fmt.Println("catalog: stopped")
+	}
+}
+
+func servePrefork(addr string, workers int) error {
+	server := new(brisk.Server)
+	p := prefork.New(server)
+	p.Workers, p.Logger = workers, log.New(os.Stdout, "catalog: ", 0)
+	p.Setup = func(prefork.Worker) error {
+		server.Handler = routes(products.New()) // the supervisor needs no catalogue
+		return nil
+	}
+	return p.ListenAndServe(addr)
+}
+
+func serve(addr string) error {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	context.AfterFunc(ctx, stop) // a second Ctrl-C kills
 
 	server := &brisk.Server{Handler: routes(products.New())}
-	l, err := net.Listen("tcp", *addr)
+	l, err := net.Listen("tcp", addr)
 	if err != nil {
-		log.Fatal(err)
+		return err
 	}
 	fmt.Printf("catalog: serving http://%s\n", l.Addr())
-	if err := server.RunOn(ctx, l); err != nil {
-		log.Fatal(err)
-	}
-	fmt.Println("catalog: stopped")
+	return server.RunOn(ctx, l)
 }
 
 const index = `<!doctype html><title>Catalogue</title><h1>Catalogue</h1>

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"io"
 	"math"
+	"net/http"
 	"os"
 	"os/exec"
 	"regexp"
@@ -104,6 +105,28 @@ func TestRealClientsAndCtrlC(t *testing.T) {
 	cmd.Process.Signal(os.Interrupt)
 	rest, _ := io.ReadAll(out)
 	if err := cmd.Wait(); err != nil || string(rest) != "catalog: stopped\n" {
+		t.Errorf("after Ctrl-C: %q, %v", rest, err)
+	}
+}
+
+func TestPrefork(t *testing.T) {
+	if runtime.GOOS == "windows" {
+		t.Skip("Windows has no prefork")
+	}
+	cmd := exec.CommandContext(t.Context(), testkit.Build(t, "."), "-addr", "127.0.0.1:0", "-prefork")
+	pipe, _ := cmd.StdoutPipe()
+	if err := cmd.Start(); err != nil {
+		t.Fatal(err)
+	}
+	out := bufio.NewReader(pipe)
+	line, _ := out.ReadString('\n')
+	res, err := http.Get("http://" + regexp.MustCompile(`127\S+`).FindString(line) + "/read")
+	if err != nil || res.Body.Close() != nil || res.StatusCode != 200 {
+		t.Errorf("%s: %v, %v", line, res, err)
+	}
+	cmd.Process.Signal(os.Interrupt)
+	rest, _ := io.ReadAll(out)
+	if err := cmd.Wait(); err != nil || strings.Count(string(rest), "catalog: stopped\n") != 1 {
 		t.Errorf("after Ctrl-C: %q, %v", rest, err)
 	}
 }

@@ -145,6 +145,15 @@ func (e *Engine) Each(f func(Conn)) {
 	}
 }
 
+// Len returns the number of open connections.
+func (e *Engine) Len() int {
+	n := e.portable.len()
+	for _, s := range e.shards {
+		n += s.len()
+	}
+	return n
+}
+
 func (e *Engine) release() {
 	if e.users.Add(-1) == 0 {
 		close(e.done)

@@ -32,3 +32,9 @@ func (s *portableSet) all() []Conn {
 	}
 	return conns
 }
+
+func (s *portableSet) len() int {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return len(s.conns)
+}

@@ -182,3 +182,9 @@ func (s *shard) appendConns(conns []Conn) []Conn {
 	}
 	return conns
 }
+
+func (s *shard) len() int {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return len(s.conns) - len(s.freeSlots)
+}

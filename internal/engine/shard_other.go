@@ -15,6 +15,7 @@ func (*Engine) startShards() error { return nil }
 
 func (*shard) adopt(net.Conn, *tls.Config, func(Conn, net.Conn) Session) bool { return false }
 func (*shard) appendConns(conns []Conn) []Conn                                { return conns }
+func (*shard) len() int                                                       { return 0 }
 func (*shard) stop()                                                          {}
 
 // Adopt returns nil: only Linux has shards.

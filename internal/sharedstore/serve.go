@@ -1,0 +1,60 @@
+package sharedstore
+
+import (
+	"bufio"
+	"context"
+	"io"
+
+	"github.com/briskhttp/brisk/store"
+)
+
+// batchSize is how much is read, or gathered for one write.
+const batchSize = 32 << 10
+
+// Serve answers one client from memory, until conn fails. Then it closes conn.
+func Serve(conn io.ReadWriteCloser, memory *store.Memory) {
+	defer conn.Close()
+	var out []byte
+	for in := bufio.NewReaderSize(conn, batchSize); ; {
+		request, err := readFrame(in)
+		if err != nil {
+			return
+		}
+		reply := apply(memory, &request)
+		if out = reply.append(out); in.Buffered() > 0 && len(out) < batchSize {
+			continue
+		}
+		if _, err := conn.Write(out); err != nil {
+			return
+		}
+		if out = out[:0]; cap(out) > 4*batchSize {
+			out = nil
+		}
+	}
+}
+
+func apply(memory *store.Memory, request *frame) (reply frame) {
+	var err error
+	switch ctx, found := context.Background(), false; request.code {
+	case opGet:
+		if reply.value, found, err = memory.Get(ctx, request.key); !found {
+			reply.code = absent
+		}
+	case opSet:
+		err = memory.Set(ctx, request.key, request.value, request.duration)
+	case opDelete:
+		err = memory.Delete(ctx, request.key)
+	case opIncrement:
+		reply.number, reply.duration, err = memory.Increment(ctx, request.key, request.number, request.duration)
+	default:
+		reply.code = unknownOp
+	}
+	// A Memory has no other errors.
+	switch err {
+	case store.ErrTooLarge:
+		reply.code = tooLarge
+	case store.ErrNotCounter:
+		reply.code = notCounter
+	}
+	return reply
+}

@@ -1,0 +1,141 @@
+package metrics
+
+import (
+	"strconv"
+	"strings"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/briskhttp/brisk/internal/tally"
+)
+
+func describe(name, help string, labels ...string) *prometheus.Desc {
+	return prometheus.NewDesc("brisk_"+name, help, labels, nil)
+}
+
+var (
+	requests          = describe("requests_total", "Requests answered.", "route", "method", "code")
+	duration          = describe("request_duration_seconds", "Time spent in handlers.", "route")
+	connections       = describe("connections", "Open connections, apart from hijacked ones.")
+	workerRequests    = describe("worker_requests_total", "Requests answered by the workers with this index.", "worker")
+	workerConnections = describe("worker_connections", "Open connections of the workers with this index.", "worker")
+	workerUp          = describe("worker_up", "Whether a worker with this index is serving.", "worker")
+	workerRestarts    = describe("worker_restarts_total", "Crashes and hangs of the workers with this index.", "worker")
+	reloads           = describe("reloads_total", "Reloads that were asked for.", "result")
+)
+
+// The keys of a report are a kind, two details, and a route, with spaces between.
+const (
+	requestsKind = "requests" // method, status
+	bucketKind   = "bucket"   // index, "-"
+	secondsKind  = "seconds"  // "-", "-"
+
+	connectionsKey = "connections"
+)
+
+func (m *Collector) report() tally.Report {
+	counters := make(map[string]float64)
+	for pattern, r := range m.routes.all() {
+		add := func(kind, first, second string, n float64) {
+			if n > 0 {
+				counters[strings.Join([]string{kind, first, second, strings.ToValidUTF8(pattern, "\uFFFD")}, " ")] += n
+			}
+		}
+		for _, s := range *r.series.Load() {
+			var total, micros int64
+			for bucket := range len(bounds) + 1 {
+				var n int64
+				for i := range s.stripes {
+					n += s.stripes[i].buckets[bucket].Load()
+				}
+				total += n
+				add(bucketKind, strconv.Itoa(bucket), "-", float64(n))
+			}
+			for i := range s.stripes {
+				micros += s.stripes[i].micros.Load()
+			}
+			add(requestsKind, s.method, strconv.Itoa(s.status), float64(total))
+			add(secondsKind, "-", "-", float64(micros)/1e6)
+		}
+	}
+	return tally.Report{Counters: counters, Gauges: map[string]float64{connectionsKey: float64(m.server.Connections())}}
+}
+
+// Describe implements [prometheus.Collector].
+func (m *Collector) Describe(out chan<- *prometheus.Desc) {
+	for _, d := range []*prometheus.Desc{requests, duration, connections, workerRequests, workerConnections, workerUp, workerRestarts, reloads} {
+		out <- d
+	}
+}
+
+// Collect implements [prometheus.Collector].
+func (m *Collector) Collect(out chan<- prometheus.Metric) {
+	gather := tally.Gather.Load()
+	if gather == nil {
+		collectReport(out, m.report())
+		return
+	}
+	service, err := (*gather)()
+	if err != nil {
+		// One worker's counts would pass for a reset of the service's.
+		out <- prometheus.NewInvalidMetric(requests, err)
+		return
+	}
+	var whole tally.Report
+	for i, place := range service.Places {
+		whole.Add(place.Report)
+		var answered, up float64
+		for key, n := range place.Counters {
+			if strings.HasPrefix(key, requestsKind+" ") {
+				answered += n
+			}
+		}
+		if place.Up {
+			up = 1
+		}
+		worker := strconv.Itoa(i)
+		out <- prometheus.MustNewConstMetric(workerRequests, prometheus.CounterValue, answered, worker)
+		out <- prometheus.MustNewConstMetric(workerConnections, prometheus.GaugeValue, place.Gauges[connectionsKey], worker)
+		out <- prometheus.MustNewConstMetric(workerUp, prometheus.GaugeValue, up, worker)
+		out <- prometheus.MustNewConstMetric(workerRestarts, prometheus.CounterValue, float64(place.Restarts), worker)
+	}
+	out <- prometheus.MustNewConstMetric(reloads, prometheus.CounterValue, float64(service.Reloads), "ok")
+	out <- prometheus.MustNewConstMetric(reloads, prometheus.CounterValue, float64(service.FailedReloads), "failed")
+	collectReport(out, whole)
+}
+
+func collectReport(out chan<- prometheus.Metric, report tally.Report) {
+	type histogram struct {
+		buckets [len(bounds) + 1]uint64
+		seconds float64
+	}
+	histograms := make(map[string]histogram)
+	for key, n := range report.Counters {
+		parts := strings.SplitN(key, " ", 4)
+		if len(parts) < 4 {
+			continue
+		}
+		route := parts[3]
+		h := histograms[route]
+		switch bucket, _ := strconv.Atoi(parts[1]); parts[0] {
+		case requestsKind:
+			out <- prometheus.MustNewConstMetric(requests, prometheus.CounterValue, n, route, parts[1], parts[2])
+		case bucketKind:
+			h.buckets[min(bucket, len(bounds))] += uint64(n)
+		case secondsKind:
+			h.seconds = n
+		}
+		histograms[route] = h
+	}
+	for route, h := range histograms {
+		var count uint64
+		upTo := make(map[float64]uint64)
+		for i, n := range h.buckets {
+			if count += n; i < len(bounds) {
+				upTo[bounds[i].Seconds()] = count
+			}
+		}
+		out <- prometheus.MustNewConstHistogram(duration, count, h.seconds, upTo, route)
+	}
+	out <- prometheus.MustNewConstMetric(connections, prometheus.GaugeValue, report.Gauges[connectionsKey])
+}

@@ -1,0 +1,136 @@
+package prefork_test
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"log"
+	"net/http"
+	"os"
+	"os/exec"
+	"runtime"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+	"golang.org/x/sys/unix"
+
+	"github.com/briskhttp/brisk"
+	"github.com/briskhttp/brisk/metrics"
+	"github.com/briskhttp/brisk/middleware"
+	"github.com/briskhttp/brisk/prefork"
+)
+
+// The tests run copies of their own program as the service in this file.
+const optionsVariable = "PREFORK_TEST_OPTIONS"
+
+type options struct {
+	Addr, AdminAddr, Cert, Key            string
+	Workers, RecoverThreshold             int
+	OneSocket, Pin, LocalLimit            bool
+	HangTimeout, StartTimeout             time.Duration
+	CrashWindow, DrainDelay, DrainTimeout time.Duration
+}
+
+func TestMain(m *testing.M) {
+	text := os.Getenv(optionsVariable)
+	if text == "" {
+		os.Exit(m.Run())
+	}
+	if len(os.Args) > 1 && os.Args[1] == "helper" {
+		fmt.Print(prefork.IsChild())
+		return
+	}
+	var o options
+	err := json.Unmarshal([]byte(text), &o)
+	if log.SetFlags(0); err == nil {
+		err = runService(o)
+	}
+	if err != nil {
+		log.Fatalf("returned %v; ErrOverRecovery: %v", err, errors.Is(err, prefork.ErrOverRecovery))
+	}
+}
+
+// versionSize bytes at the end of a copy name its version.
+const versionSize = 8
+
+func version() string {
+	program, _ := os.Open("/proc/self/exe")
+	defer program.Close()
+	program.Seek(-versionSize, io.SeekEnd)
+	name, _ := io.ReadAll(program)
+	return strings.TrimSpace(string(name))
+}
+
+// An identity is what a worker says of itself.
+type identity struct {
+	PID, Index, Count, Procs, CPUs int
+	Version                        string
+}
+
+func runService(o options) error {
+	router, protocols := brisk.NewRouter(), new(http.Protocols)
+	protocols.SetHTTP1(true)
+	protocols.SetHTTP2(true)
+	protocols.SetUnencryptedHTTP2(true)
+	server := &brisk.Server{Handler: router, Protocols: protocols, DrainDelay: o.DrainDelay, DrainTimeout: o.DrainTimeout}
+	collector := metrics.New(server)
+	prometheus.MustRegister(collector)
+	router.Use(collector.Observe)
+	router.Get("/metrics", brisk.FromHTTP(promhttp.Handler()))
+	if o.AdminAddr != "" && !prefork.IsChild() {
+		go http.ListenAndServe(o.AdminAddr, promhttp.Handler())
+	}
+	if o.LocalLimit {
+		middleware.RateLimit(middleware.RateLimitOptions{Limit: 1})
+	}
+	p := prefork.New(server)
+	p.Workers, p.RecoverThreshold, p.Reuseport, p.PinCPUs = o.Workers, o.RecoverThreshold, !o.OneSocket, o.Pin
+	p.HangTimeout, p.StartTimeout, p.CrashWindow = o.HangTimeout, o.StartTimeout, o.CrashWindow
+	p.Setup = func(w prefork.Worker) error {
+		switch v := version(); {
+		case v == "refuses" && w.Index == w.Count-1:
+			return errors.New("no database")
+		case v == "panics":
+			panic("in Setup")
+		case v == "stalls":
+			time.Sleep(time.Hour)
+		}
+		addRoutes(router, w)
+		return nil
+	}
+	if o.Cert != "" {
+		return p.ListenAndServeTLS(o.Addr, o.Cert, o.Key)
+	}
+	return p.ListenAndServe(o.Addr)
+}
+
+func addRoutes(router *brisk.Router, w prefork.Worker) {
+	var cpus unix.CPUSet
+	unix.SchedGetaffinity(0, &cpus)
+	who := identity{os.Getpid(), w.Index, w.Count, runtime.GOMAXPROCS(0), cpus.Count(), version()}
+	router.Get("/who", func(c brisk.Ctx) error { return c.JSON(200, who) })
+	router.Get("/ready", middleware.Readiness())
+	router.Post("/echo", func(c brisk.Ctx) error {
+		_, err := io.Copy(c, c)
+		return err
+	})
+	router.Get("/sleep/{time}", func(c brisk.Ctx) error {
+		d, _ := time.ParseDuration(c.Param("time"))
+		c.Flush()
+		time.Sleep(d)
+		_, err := c.WriteString("awake")
+		return err
+	})
+	router.Get("/limited", func(c brisk.Ctx) error { return c.JSON(200, who) },
+		middleware.RateLimit(middleware.RateLimitOptions{Limit: 1000, Window: time.Hour, Store: w.Store, Name: "test", FailClosed: true, StoreTimeout: time.Minute}))
+	router.Get("/helper", func(c brisk.Ctx) error {
+		role, _ := exec.Command("/proc/self/exe", "helper").Output()
+		files, _ := exec.Command("ls", "-l", "/proc/self/fd").Output()
+		return c.Text(200, fmt.Sprint(string(role), " ", strings.Count(string(files), "socket:")))
+	})
+	router.Get("/orphan", func(c brisk.Ctx) error { return exec.Command("sh", "-c", "sleep 0.05 &").Run() })
+}

@@ -1,0 +1,18 @@
+//go:build unix && !linux
+
+package prefork
+
+import (
+	"errors"
+	"os"
+	"syscall"
+)
+
+// See system_linux.go for what these do there. Without tied, a worker ends
+// when it finds the control socket closed.
+
+func sharePort(uintptr) error      { return errors.ErrUnsupported }
+func seal(*os.File) error          { return nil }
+func tied() *syscall.SysProcAttr   { return nil }
+func pin(_, _ int) (func(), error) { return func() {}, nil }
+func pathOf(*os.File) string       { return "" }
