@@ -15,6 +15,7 @@ import (
 
 	"github.com/briskhttp/brisk"
 	"github.com/briskhttp/brisk/brisktest"
+	"github.com/briskhttp/brisk/client"
 )
 
 const hello = "Hello, World!"
@@ -43,7 +44,7 @@ type stack struct {
 var stacks = []stack{
 	{"nethttp", func(l net.Listener) error { return http.Serve(l, http.HandlerFunc(plainHandler)) }, netHTTPClient},
 	{"fasthttp", (&fasthttp.Server{Handler: fastHandler, LazyRequestTime: true, NoDefaultServerHeader: true}).Serve, fastClient},
-	{"brisk", func(l net.Listener) error { return brisk.Serve(l, brisk.Handler(nativeHandler)) }, netHTTPClient},
+	{"brisk", func(l net.Listener) error { return brisk.Serve(l, brisk.Handler(nativeHandler)) }, nativeClient},
 }
 
 func plainHandler(w http.ResponseWriter, r *http.Request) {
@@ -99,6 +100,17 @@ func fastClient(l *brisktest.Listener, path string) func() caller {
 		return func() ([]byte, error) {
 			err := client.Do(&req, &res)
 			return res.Body(), err
+		}
+	}
+}
+
+func nativeClient(l *brisktest.Listener, path string) func() caller {
+	c := &client.Client{DialContext: l.DialContext, Proxy: client.Direct}
+	return func() caller {
+		req, res := &client.Request{URL: "http://memory" + path}, new(client.Response)
+		return func() ([]byte, error) {
+			err := c.Do(context.Background(), req, res)
+			return res.Body, err
 		}
 	}
 }

@@ -147,6 +147,13 @@ func (s Server) unavailable(w workload) string {
 	routes := w.routes()
 	computes := slices.ContainsFunc(routes, func(r *work.Route) bool { return r.Compute != nil })
 	switch {
+	case s.role != w.role:
+		return "it does not play the part that this case measures"
+	case s.nginx:
+		if _, err := exec.LookPath("nginx"); err != nil {
+			return "nginx is not installed"
+		}
+		return ""
 	case runtime.GOOS != "linux" && (s.canned || s.patches != nil):
 		return "it runs only on Linux"
 	case s.canned && (computes || len(routes) > 1 || routes[0].Delay > 0):
@@ -155,7 +162,7 @@ func (s Server) unavailable(w workload) string {
 		return "the lab has not given it this route"
 	case w.http2 && s.url == nil && !slices.Contains([]string{"brisk", "router", "nethttp", "gin", "echo"}, s.program):
 		return "it does not serve HTTP/2"
-	case w.secure && (s.canned || s.script != "" || s.Name == "fasthttp-prefork"):
+	case w.secure && (s.canned || s.script != "" || s.Name == "fasthttp-prefork" || s.Name == "brisk-prefork"):
 		return "the lab has no TLS form of it"
 	case s.url != nil && w.secure != (s.url.Scheme == "https"):
 		return "the scheme of its URL is not this case's"
@@ -174,6 +181,9 @@ func (s Server) unavailable(w workload) string {
 
 // command builds one of the lab's servers, and returns how to start it.
 func (b *builder) command(ctx context.Context, s Server, w workload, routes []*work.Route, port string) ([]string, error) {
+	if s.nginx {
+		return b.nginxCommand(ctx, port, s.backend)
+	}
 	if s.script != "" {
 		script, err := b.nodeScript(ctx, s.script)
 		if err != nil {

@@ -146,6 +146,8 @@ func TestEveryServerGivesTheSameReplies(t *testing.T) {
 		t.Run(s.Name, func(t *testing.T) {
 			w, paths := workload{catalog: true}, []string{"/read", "/ping", "/sleep/1", "/simple", "/list", "/list-long", "/compute"}
 			switch {
+			case s.role != answers:
+				t.Skip("the test of the gateway experiments runs it")
 			case s.canned:
 				paths = paths[:1]
 			case s.script != "":

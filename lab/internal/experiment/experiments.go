@@ -35,8 +35,10 @@ type workload struct {
 	allCores    bool          // the servers may use every core, and share them with the load
 	idle        bool          // measure the memory of idle connections
 	slice       time.Duration // if the usual one is too short
+	rounds      int           // if the usual number cannot resolve the difference
 	background  *background   // other load on the server, which the figures leave out
-	database    bool          // the servers need the stand-in for one
+	backend     string        // the program that the servers call, if any
+	role        role          // of the servers that can take part
 }
 
 func get(path string) []load.Target { return []load.Target{{Method: http.MethodGet, Path: path}} }
@@ -68,9 +70,9 @@ var order = []load.Target{{
 var (
 	coreServers     = []string{"fasthttp", "floor", "brisk", "brisk-mux", "brisk-gin", "fiber", "nethttp", "gin"}
 	pingServers     = []string{"fasthttp", "floor", "brisk", "brisk-mux", "brisk-gin", "fiber", "nethttp", "gin", "echo", "fastify", "express"}
-	catalogServers  = []string{"fasthttp", "floor", "brisk", "brisk-router", "brisk-mux", "nethttp", "fiber", "fiber-prefork"}
+	catalogServers  = []string{"fasthttp", "floor", "brisk", "brisk-router", "brisk-mux", "nethttp", "brisk-prefork", "fiber", "fiber-prefork"}
 	payloadServers  = []string{"fasthttp", "brisk", "fiber", "nethttp"}
-	preforkServers  = []string{"fasthttp", "fasthttp-prefork", "fiber", "fiber-prefork", "brisk"}
+	preforkServers  = []string{"fasthttp", "fasthttp-prefork", "fiber", "fiber-prefork", "brisk", "brisk-prefork"}
 	tlsServers      = []string{"fasthttp", "brisk", "brisk-mux", "nethttp"}
 	http2Servers    = []string{"nethttp", "brisk", "brisk-mux", "brisk-gin"}
 	routerServers   = []string{"fiber", "brisk-router"}
@@ -153,6 +155,10 @@ var All = []Experiment{
 			{name: "single", work: "GET /ping over TLS, one stream at a time", servers: http2Servers, targets: get("/ping"), connections: 10, http2: true, secure: true},
 		},
 	},
+	clients,
+	proxies,
+	operations,
+	{Name: "store", About: "one increment in each kind of store", benchmark: "Store", findings: storeFindings},
 }
 
 func without(names []string, name string) []string {

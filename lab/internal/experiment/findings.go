@@ -183,6 +183,8 @@ func inMemoryFindings(e *results.Experiment) (findings []results.Finding) {
 			ratio := c.nanos(published.work+"/nethttp/pair") / c.nanos(published.work+"/fasthttp/pair")
 			c.say("%.1f×", ratio)
 			return ratio >= published.ratio/2
+		}), judge(e, fmt.Sprintf("Brisk's aim for %q: its client and server are ahead of fasthttp's.", published.work), func(c *claim) bool {
+			return c.cheaper(published.work+"/brisk/pair", published.work+"/fasthttp/pair")
 		}))
 	}
 	return append(findings, judge(e, "net/http allocates some 63 times for a request and fasthttp never (held from 40).", func(c *claim) bool {

@@ -28,7 +28,7 @@ type trial struct {
 	w        workload
 	out      *results.Case
 	entrants []*entrant
-	database *database // nil unless the case needs one
+	backend  *entrant // nil unless the case needs one
 	began    time.Time
 
 	serverCPUs, loadCPUs []int
@@ -41,10 +41,10 @@ func (r *Runner) runCase(ctx context.Context, title string, w workload) (*result
 		Rate: w.rate, Delay: routes[0].Delay, Idle: w.idle, HTTP2: w.http2, Background: w.background.describe(),
 	}}
 	t.place()
-	if err := t.startDatabase(ctx); err != nil {
+	if err := t.startBackend(ctx); err != nil {
 		return nil, fmt.Errorf("%s: %w", title, err)
 	}
-	defer t.database.stop()
+	defer t.stopBackend()
 	defer func() {
 		for _, e := range t.entrants {
 			e.disconnect()
@@ -106,7 +106,7 @@ func (t *trial) startAll(ctx context.Context, routes []*work.Route) {
 		t.Progress(t.title+": starting "+s.Name, 0)
 		if why := s.unavailable(t.w); why != "" {
 			t.out.Skipped = append(t.out.Skipped, s.Name+": "+why)
-		} else if e, err := t.start(ctx, t.database.attach(s), t.w, routes, t.serverCPUs); err != nil {
+		} else if e, err := t.start(ctx, t.attached(s), t.w, routes, t.serverCPUs); err != nil {
 			t.fault("start", s.Name, err)
 		} else {
 			t.entrants = append(t.entrants, e)
@@ -159,6 +159,8 @@ func (t *trial) measureLoad(ctx context.Context) (err error) {
 		open = load.NewH2load
 	} else if t.w.background != nil {
 		open = t.openBoth
+	} else if t.w.role == calls {
+		open = load.NewRemote
 	}
 	for _, e := range t.entrants {
 		e.run.Memory.Before = t.sample(e)

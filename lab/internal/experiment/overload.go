@@ -15,7 +15,7 @@ var overload = Experiment{
 			background: &background{work: "GET /compute", targets: get("/compute"), connections: 200, sheds: true},
 		},
 		{
-			name: "loopback", work: "the handler makes one loopback call", targets: get("/query"), connections: 64, rate: 1000, database: true, slice: 150 * time.Millisecond,
+			name: "loopback", work: "the handler makes one loopback call", targets: get("/query"), connections: 64, rate: 1000, backend: "database", slice: 150 * time.Millisecond,
 			servers:    []string{"nethttp", "brisk", "brisk-mux", "fasthttp"},
 			only:       []string{"brisk", "router", "nethttp", "gin", "echo", "fasthttp", "fiber"},
 			background: &background{work: "GET /ping", targets: get("/ping"), connections: 100},

@@ -33,7 +33,7 @@ func (w workload) routes() (routes []*work.Route) {
 	if w.catalog {
 		known = allRoutes()
 	}
-	if w.database {
+	if w.backend == "database" {
 		known = append(slices.Clip(known), work.QueryRoute(0)) // the lab needs only its reply
 	}
 	for _, t := range w.targets {

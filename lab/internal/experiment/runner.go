@@ -125,6 +125,8 @@ func (r *Runner) rounds(w workload) (count int, slice time.Duration) {
 		count, slice = 20, 300*time.Millisecond
 	} else if r.Driver != "builtin" {
 		count, slice = 10, time.Second
+	} else if w.rounds > 0 {
+		count = w.rounds
 	}
 	if r.Quick {
 		count = max(count/4, results.FewestRounds)

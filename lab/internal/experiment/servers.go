@@ -21,11 +21,23 @@ type Server struct {
 	patches []patch  // applied to Brisk's source while it is built
 	script  string   // the file under servers/node of a Node server
 	canned  bool     // it gives one route's replies, whatever is asked
+	role    role
+	nginx   bool   // it is no program of the lab's
+	backend string // the port of the case's back end
 
 	// A user's own server has these.
 	command []string
 	url     *url.URL
 }
+
+// A role is what a server does with the lab's requests.
+type role uint8
+
+const (
+	answers  role = iota
+	forwards      // them to the back end
+	calls         // the back end itself, when the lab says so
+)
 
 // Servers lists the lab's own servers.
 var Servers = []Server{
@@ -33,6 +45,8 @@ var Servers = []Server{
 	{Name: "brisk-router", About: "Brisk's router, middleware and static files", program: "router"},
 	{Name: "brisk-queueing", About: "brisk-router with a concurrency limit on /compute and a queue of 256", program: "router", args: []string{"-queue", "256"}},
 	{Name: "brisk-shedding", About: "brisk-router with a concurrency limit on /compute and a queue of 64", program: "router", args: []string{"-queue", "64"}},
+	{Name: "brisk-metrics", About: "brisk-router with the Prometheus collector", program: "router", args: []string{"-metrics"}},
+	{Name: "brisk-prefork", About: "brisk-router, a process for each core", program: "router", args: []string{"-prefork"}},
 	{Name: "brisk-mux", About: "Brisk under an unmodified ServeMux", program: "nethttp", args: []string{"-brisk"}},
 	{Name: "brisk-gin", About: "Brisk under an unmodified Gin app", program: "gin", args: []string{"-brisk"}},
 	{Name: "nethttp", About: "net/http with a ServeMux", program: "nethttp"},
@@ -45,6 +59,16 @@ var Servers = []Server{
 	{Name: "floor", About: "an epoll loop with canned replies and no HTTP (Linux)", program: "floor", canned: true},
 	{Name: "fastify", About: "Fastify (needs Node)", script: "fastify.js"},
 	{Name: "express", About: "Express (needs Node)", script: "express.js"},
+	{Name: "brisk-proxy", About: "Brisk's reverse proxy", program: "gateway", args: []string{"-with", "brisk"}, role: forwards},
+	{Name: "httputil", About: "httputil.ReverseProxy on net/http", program: "gateway", args: []string{"-with", "httputil"}, role: forwards},
+	{Name: "fasthttp-proxy", About: "fasthttp's server and HostClient, which do not stream", program: "gateway", args: []string{"-with", "fasthttp"}, role: forwards},
+	{Name: "nginx", About: "one nginx worker as a proxy (needs nginx)", nginx: true, role: forwards},
+
+	{Name: "brisk-client", About: "Brisk's client, native call", program: "caller", args: []string{"-with", "brisk"}, role: calls},
+	{Name: "brisk-roundtripper", About: "Brisk's client under http.Client", program: "caller", args: []string{"-with", "roundtripper"}, role: calls},
+	{Name: "nethttp-client", About: "http.Transport under http.Client", program: "caller", args: []string{"-with", "transport"}, role: calls},
+	{Name: "fasthttp-client", About: "fasthttp's HostClient", program: "caller", args: []string{"-with", "fasthttp"}, role: calls},
+
 	{Name: "brisk-portable", About: "Brisk with a goroutine for each connection", program: "brisk", args: []string{"-portable"}},
 	{Name: "brisk-unpooled", About: "Brisk without pooled requests and buffers", program: "brisk", patches: unpooled},
 	{Name: "brisk-copying", About: "Brisk copying every request into strings and a map", program: "brisk", patches: copying},

@@ -3,23 +3,20 @@
 package main
 
 import (
-	"flag"
-	"fmt"
 	"log"
 	"net"
+
+	"github.com/briskhttp/brisk/lab/servers/work"
 )
 
 func main() {
-	port := flag.Int("port", 8081, "the port to listen on, on 127.0.0.1")
-	flag.Parse()
-	l, err := net.Listen("tcp4", fmt.Sprint("127.0.0.1:", *port))
-	for err == nil {
-		var c net.Conn
-		if c, err = l.Accept(); err == nil {
-			go echo(c)
+	for l := work.Parse().Listen(); ; {
+		c, err := l.Accept()
+		if err != nil {
+			log.Fatal(err)
 		}
+		go echo(c)
 	}
-	log.Fatal(err)
 }
 
 // echo does without io.Copy, which would splice through a pipe.

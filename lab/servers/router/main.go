@@ -10,13 +10,21 @@ import (
 	"github.com/briskhttp/brisk"
 	"github.com/briskhttp/brisk/lab/servers/host"
 	"github.com/briskhttp/brisk/lab/servers/work"
+	"github.com/briskhttp/brisk/metrics"
 	"github.com/briskhttp/brisk/middleware"
+	"github.com/briskhttp/brisk/prefork"
 	"github.com/briskhttp/brisk/static"
 )
 
 func main() {
 	queue := flag.Int("queue", 0, "limit the concurrency of /compute, with a queue of this length")
+	fork := flag.Bool("prefork", false, "run a process for each core")
+	observe := flag.Bool("metrics", false, "count requests for Prometheus")
 	setup, app := work.Parse(), brisk.NewRouter()
+	server := &brisk.Server{Handler: app, Protocols: host.Protocols(setup)}
+	if *observe {
+		app.Use(metrics.New(server).Observe)
+	}
 	app.Get("/ping", func(c brisk.Ctx) error { return c.Text(200, work.Pong) })
 	for _, r := range setup.Routes {
 		var limit []brisk.Middleware
@@ -49,5 +57,10 @@ func main() {
 		}
 		app.Get("/files/", files)
 	}
-	setup.Run(&brisk.Server{Handler: app, Protocols: host.Protocols(setup)})
+	if *fork {
+		p := prefork.New(server)
+		p.Network = "tcp4"
+		log.Fatal(p.ListenAndServe(setup.Addr))
+	}
+	setup.Run(server)
 }

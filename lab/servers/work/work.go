@@ -72,8 +72,8 @@ func Routes(catalog *products.Catalog) []*Route {
 
 // A Setup is what a server's command line asks for.
 type Setup struct {
-	// Addr is on loopback.
-	Addr string
+	// Addr is where to listen, and Backend the server to call. Both are on loopback.
+	Addr, Backend string
 	// Routes leaves out /ping.
 	Routes []*Route
 	// PEM names a file with a certificate and its key, or is empty for plain HTTP.
@@ -106,17 +106,17 @@ func Parse() Setup {
 	pem := flag.String("tls", "", "serve HTTPS with the certificate and key in this file")
 	h2c := flag.Bool("h2c", false, "serve HTTP/2 in clear text")
 	files := flag.String("files", "", "serve this directory below /files/")
-	database := flag.Int("database", 0, "serve /query from the database on this port of 127.0.0.1")
+	backend := flag.Int("backend", 0, "the port, on 127.0.0.1, of the server to call")
 	flag.Parse()
 	var catalog *products.Catalog
 	if *withCatalog {
 		catalog = products.New()
 	}
 	routes := Routes(catalog)[1:]
-	if *database != 0 {
-		routes = append(routes, QueryRoute(*database))
+	if *backend != 0 {
+		routes = append(routes, QueryRoute(*backend))
 	}
-	return Setup{Addr: fmt.Sprint("127.0.0.1:", *port), Routes: routes, PEM: *pem, H2C: *h2c, Files: *files}
+	return Setup{Addr: fmt.Sprint("127.0.0.1:", *port), Backend: fmt.Sprint("127.0.0.1:", *backend), Routes: routes, PEM: *pem, H2C: *h2c, Files: *files}
 }
 
 // Listen listens on s.Addr or ends the program.

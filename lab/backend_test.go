@@ -2,9 +2,11 @@ package main
 
 import (
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
+	"github.com/briskhttp/brisk/internal/testkit"
 	"github.com/briskhttp/brisk/lab/internal/results"
 )
 
@@ -25,4 +27,20 @@ func TestOverloadReportsItsBackgroundApart(t *testing.T) {
 		t.Errorf("%+v", r)
 	}
 	expect(t, lab("diff", path, path), "has a background load", "error: <nil>")
+}
+
+func TestClientsAndProxiesAreMeasured(t *testing.T) {
+	testkit.Program(t, "nginx")
+	out := t.TempDir()
+	expect(t, lab("run", "client", "proxy", "--rounds=1", "--quick", "--out", out), "error: <nil>")
+	f, err := results.Read(filepath.Join(out, "results.json"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, e := range f.Experiments {
+		c := e.Case("small")
+		if len(c.Runs) != 4 || slices.ContainsFunc(c.Notes, func(n results.Note) bool { return n.Fault }) {
+			t.Errorf("%s: %d runs, %+v", e.Name, len(c.Runs), c.Notes)
+		}
+	}
 }
