@@ -81,7 +81,7 @@ func (w *responseWriter) Write(p []byte) (int, error) {
 
 func (w *responseWriter) WriteString(s string) (int, error) { return w.Write(arena.View(s)) }
 
-// Restart ends the chain that Ctx.WithWriter describes. Fail itself drops what
+// Restart ends a chain of Restarters. Fail itself drops what
 // the exchange holds.
 func (w *responseWriter) Restart() bool { return !w.owner.Committed() }
 

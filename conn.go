@@ -9,12 +9,12 @@ import (
 	"time"
 
 	"github.com/briskhttp/brisk/internal/engine"
-	"github.com/briskhttp/brisk/internal/pipeline"
 )
 
 const (
 	// stopGrace is how long a stopped server waits for a request that has
-	// begun to arrive, or for the first one of a new connection.
+	// begun to arrive, for the first one of a new connection, and for the one
+	// after a reply that had promised to keep the connection.
 	stopGrace = time.Second
 
 	// A closing connection discards input until the client closes too, is
@@ -42,19 +42,6 @@ type conn struct {
 	lingerUntil time.Time  // zero unless closing
 	greeted     bool       // any handshake is done
 	graced      bool       // stopGrace is running
-}
-
-// A workspace is the memory that answering HTTP/1 requests takes. A connection
-// borrows one for each turn.
-type workspace struct {
-	pipeline *pipeline.Pipeline
-	exchange exchange
-}
-
-func newWorkspace(s *Server) *workspace {
-	w := &workspace{pipeline: pipeline.New(&s.http1)}
-	w.exchange.init(s.ErrorLog)
-	return w
 }
 
 func (s *Server) newConn(base context.Context, sock engine.Conn, nc net.Conn) *conn {
@@ -118,74 +105,6 @@ func (c *conn) greet(expired bool) bool {
 		return false
 	}
 	return c.serveHTTP1(expired)
-}
-
-// serveHTTP1 answers the requests that have arrived.
-func (c *conn) serveHTTP1(expired bool) (open bool) {
-	s, w, resumed := c.server, c.work, c.work != nil
-	if !resumed {
-		w = s.workspaces.Get().(*workspace)
-	}
-	p, answered := w.pipeline, false
-	var preface int // how much of HTTP/2's has been read
-	var early []byte
-	// Deferred, so that earlier replies go out even if a handler ends the goroutine.
-	defer func() {
-		if v := recover(); v != nil {
-			panic(v) // w is in no state to be used again
-		}
-		outcome := p.End()
-		if c.work = w; outcome != pipeline.Partial {
-			c.work = nil
-			s.workspaces.Put(w)
-		}
-		if preface > 0 {
-			open = c.startHTTP2(preface, early)
-		} else {
-			open = c.await(outcome, answered, resumed, expired)
-		}
-	}()
-	for p.Begin(c.sock, c.opened); p.Next(); {
-		if p.Request.Major == 2 && c.tls == nil && !c.opened.IsZero() && s.protocols.UnencryptedHTTP2() {
-			preface, early = len(p.Request.Buf), p.Unread()
-			break
-		}
-		answered, c.opened = true, time.Time{}
-		c.report(http.StateActive)
-		w.exchange.serve(c, p, &p.Request)
-		if s.ConnState != nil && p.Flush() {
-			c.report(http.StateIdle)
-		}
-	}
-	return
-}
-
-// await decides how long the connection may wait for its next turn, and reports
-// whether there is one. Only an answer, or the start of a head, buys more time.
-func (c *conn) await(outcome pipeline.Outcome, answered, resumed, expired bool) bool {
-	s, fresh := c.server, !c.opened.IsZero()
-	switch {
-	case outcome == pipeline.Close || outcome == pipeline.Hijacked:
-		return false
-	case outcome == pipeline.Linger:
-		return c.linger()
-	case outcome == pipeline.Idle && answered:
-		c.sock.SetIdleTimeout(s.idleTimeout())
-	case outcome == pipeline.Partial && (answered || !resumed && !fresh) && !c.graced:
-		c.sock.SetIdleTimeout(s.readHeaderTimeout())
-	case expired:
-		return false
-	}
-	stopping := s.phase.Load() == stopped
-	switch {
-	case !stopping && !s.noKeepAlives.Load():
-	case outcome == pipeline.Idle && !fresh:
-		return answered && c.linger()
-	case stopping && !c.graced:
-		c.graced = true
-		c.sock.SetIdleTimeout(stopGrace)
-	}
-	return true
 }
 
 // linger begins to close a connection on which input may still come.

@@ -10,8 +10,9 @@ import (
 
 // A Ctx is a native handler's request and its reply. Pass it by value.
 //
-// What its methods return may be kept for ever, except for [Ctx.Raw]. They may
-// be called from several goroutines at once.
+// The strings, the body, the request and the context that its methods return
+// may be kept for ever; only [Ctx.Raw] lends. The methods may be called from
+// several goroutines at once.
 //
 // A Ctx is good until the handler returns. After that it is stale: it cannot
 // reach another request, its getters return zero values, its I/O fails with
@@ -24,49 +25,6 @@ type Ctx struct {
 
 // ErrStale is the error of I/O on a [Ctx] whose handler has returned.
 var ErrStale = errors.New("brisk: the request's handler has returned")
-
-// lock returns the exchange, locked, or nil if c is stale.
-func (c Ctx) lock() *exchange {
-	if c.x != nil {
-		c.x.mu.Lock()
-		if c.x.generation == c.generation {
-			return c.x
-		}
-		c.x.mu.Unlock()
-	}
-	c.logStale()
-	return nil
-}
-
-// tryLock is lock for callers that are allowed to be late.
-func (c Ctx) tryLock() *exchange {
-	c.x.mu.Lock()
-	if c.x.generation != c.generation {
-		c.x.mu.Unlock()
-		return nil
-	}
-	return c.x
-}
-
-// lockWriter is lock, after waiting for any other write to end.
-func (c Ctx) lockWriter() *exchange {
-	if x := c.lock(); x != nil && (!x.writing || c.await(&x.writing)) {
-		return x
-	}
-	return nil
-}
-
-// await waits, with the exchange locked, for busy to clear. If c goes stale
-// meanwhile, it unlocks the exchange and returns false.
-func (c Ctx) await(busy *bool) bool {
-	for *busy {
-		if c.x.ioDone.Wait(); c.x.generation != c.generation {
-			c.x.mu.Unlock()
-			return false
-		}
-	}
-	return true
-}
 
 // staleCallers holds the program counters that have been logged.
 var staleCallers sync.Map

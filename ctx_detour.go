@@ -12,15 +12,21 @@ import (
 // Middleware that transforms replies wraps the writer of [Ctx.HTTP] and passes
 // the result to the next handler.
 //
-// The first write through the new Ctx commits it, unless w has a method
-// Restart() bool. [Ctx.Fail] calls that to have w, and the writers below it,
-// forget the reply so far; it returns false if it is too late.
+// The first write through the new Ctx commits it, unless w is a [Restarter].
 //
 // If the handler writes nothing, w is not called, and c.Status has the status.
 // Status and Written go on describing the reply as the client gets it.
 func (c Ctx) WithWriter(w http.ResponseWriter) Ctx {
 	c.detour = &detour{w: w, encoding: w.Header().Get("Content-Encoding")}
 	return c
+}
+
+// A Restarter is a writer for [Ctx.WithWriter] that holds the start of a reply
+// back, so that [Ctx.Fail] can still put an error in its place.
+type Restarter interface {
+	// Restart has the writer, and those below it, forget the reply so far. It
+	// returns false if it is too late.
+	Restart() bool
 }
 
 // A detour passes the writes of a Ctx straight to a writer, so that nothing is
@@ -130,7 +136,7 @@ func (d *detour) reply(c Ctx, status int, contentType string, force bool, body [
 func (d *detour) restart() bool {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if w, ok := d.w.(interface{ Restart() bool }); ok {
+	if w, ok := d.w.(Restarter); ok {
 		if !w.Restart() {
 			return false
 		}

@@ -40,7 +40,9 @@ func (c Ctx) Events(events <-chan Event, heartbeat time.Duration) error {
 	c.SetHeader("Content-Type", "text/event-stream")
 	c.SetHeader("Cache-Control", "no-cache")
 	c.SetHeader("X-Accel-Buffering", "no") // for nginx
-	heartbeat = cmp.Or(max(heartbeat, 0), defaultHeartbeat)
+	if heartbeat = cmp.Or(heartbeat, defaultHeartbeat); heartbeat < 0 {
+		panic("brisk: Events needs a heartbeat of zero or more; zero picks the default")
+	}
 	ctx, control, quiet := r.Context(), http.NewResponseController(w), time.NewTimer(heartbeat)
 	defer quiet.Stop()
 	for text := ""; ; quiet.Reset(heartbeat) {

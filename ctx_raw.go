@@ -16,26 +16,33 @@ type Raw struct{ c Ctx }
 // Raw returns views of the request for handlers that must not allocate.
 func (c Ctx) Raw() Raw { return Raw{c} }
 
-// Target returns the request's target as it was sent, query included. If
-// middleware has changed the URL of the request, it follows that.
+// Target returns the request's target as it was sent, query included.
 func (raw Raw) Target() []byte {
+	return raw.target(func(r *http.Request) string { return r.RequestURI })
+}
+
+// RewrittenTarget is Target, unless middleware such as [http.StripPrefix] has
+// changed the request's URL. Then it is the path and query of that, escaped.
+func (raw Raw) RewrittenTarget() []byte {
+	return raw.target(func(r *http.Request) string {
+		sent, err := url.ParseRequestURI(r.RequestURI)
+		if r.Method == http.MethodConnect || err == nil && sent.Path == r.URL.Path && sent.RawQuery == r.URL.RawQuery {
+			return r.RequestURI
+		}
+		return r.URL.RequestURI()
+	})
+}
+
+func (raw Raw) target(fromRequest func(*http.Request) string) []byte {
 	x := raw.c.lock()
 	if x == nil {
 		return nil
 	}
 	defer x.mu.Unlock()
 	if r := x.in.request; r != nil {
-		return []byte(targetOf(r))
+		return []byte(fromRequest(r))
 	}
 	return x.head.Bytes(x.head.Target)
-}
-
-func targetOf(r *http.Request) string {
-	sent, err := url.ParseRequestURI(r.RequestURI)
-	if r.Method == http.MethodConnect || err == nil && sent.Path == r.URL.Path && sent.RawQuery == r.URL.RawQuery {
-		return r.RequestURI
-	}
-	return r.URL.RequestURI()
 }
 
 // Path is [Ctx.Path] without the copy, unless the path has to be decoded.

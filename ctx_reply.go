@@ -123,6 +123,9 @@ func (c Ctx) Committed() bool {
 }
 
 // Text replies with s as the whole body: plain text, unless Content-Type is set.
+//
+// Like Bytes and JSON, it fails if the reply already has a body, sends none with
+// a 204 or a 304, and panics on a status that [Ctx.SetStatus] would not take.
 func (c Ctx) Text(status int, s string) error {
 	return c.reply(status, "text/plain; charset=utf-8", false, arena.View(s))
 }
@@ -185,28 +188,7 @@ func (c Ctx) reply(status int, contentType string, force bool, body []byte) erro
 		return ErrStale
 	}
 	defer x.mu.Unlock()
-	r := &x.out
-	switch {
-	case r.hijacked:
-		return http.ErrHijacked
-	case r.written > 0 || r.whole || r.committed:
-		return errReplied
-	case force:
-		r.del("Content-Type")
-	}
-	length := int64(len(body))
-	if length == 0 && x.isHead() {
-		x.begin()
-		length = max(r.head.Length, 0) // the handler may have declared what a GET would get
-	}
-	r.begun, r.whole = true, true
-	r.head.Status, r.head.ContentType, r.head.Length = status, contentType, length
-	if len(body) <= bufferSize && r.err == nil {
-		r.buf, r.written = append(r.buf, body...), int64(len(body))
-		return nil
-	}
-	_, err := x.write(body)
-	return err
+	return x.replyWhole(status, contentType, force, body)
 }
 
 // Write adds p to the reply's body. Unless Content-Type is set, the start of
@@ -239,10 +221,4 @@ func (c Ctx) Flush() error {
 	defer x.mu.Unlock()
 	x.allowDuplex()
 	return x.flush()
-}
-
-func (x *exchange) allowDuplex() {
-	if !x.out.committed {
-		x.out.head.Duplex = true
-	}
 }

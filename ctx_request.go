@@ -152,6 +152,7 @@ func hidden(name string) bool {
 
 // Header returns the first value of a request header, or "". The name may be in
 // any case. As in net/http, Host and Transfer-Encoding are not among the headers.
+// To change one, change the request of [Ctx.HTTP]; SetHeader is for the reply.
 func (c Ctx) Header(name string) string {
 	return c.text(func(r *http.Request) string { return r.Header.Get(name) }, func(x *exchange) string {
 		if x.head.Irregular && (message.EqualFold(name, "Trailer") || message.EqualFold(name, "Cache-Control")) {

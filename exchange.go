@@ -155,35 +155,6 @@ func (x *exchange) finish(returned bool) (whole bool) {
 	return whole
 }
 
-// interruptIO ends the I/O that a handler left running, as ReverseProxy and
-// TimeoutHandler do, and waits for it.
-func (x *exchange) interruptIO() {
-	x.ioDone.Broadcast()
-	// Another server sees to its own reads, and this exchange is not reused.
-	ours := x.conn != nil
-	if x.reading && ours {
-		x.stream.SetReadDeadline(longAgo)
-	}
-	if x.writing {
-		x.stream.SetWriteDeadline(longAgo)
-	}
-	for x.reading && ours || x.writing {
-		x.ioDone.Wait()
-	}
-}
-
-// unlocked runs io with x.mu released and busy set.
-func (x *exchange) unlocked(busy *bool, io func()) {
-	*busy = true
-	x.mu.Unlock()
-	defer func() {
-		x.mu.Lock()
-		*busy = false
-		x.ioDone.Broadcast()
-	}()
-	io()
-}
-
 // clientLeft cancels the request's context, now or when it comes to exist.
 func (x *exchange) clientLeft() {
 	x.in.gone = true

@@ -1,10 +1,8 @@
 package brisk
 
 import (
-	"bufio"
 	"errors"
 	"io"
-	"net"
 	"net/http"
 
 	"github.com/briskhttp/brisk/internal/message"
@@ -37,9 +35,7 @@ type replyState struct {
 }
 
 func (r *replyState) reset() {
-	if len(r.head.Fields) > 0 {
-		clear(r.head.Fields)
-	}
+	clear(r.head.Fields)
 	fields, buf := r.head.Fields[:0], r.buf[:0]
 	if cap(fields) > maxKeptFields {
 		fields = nil
@@ -102,6 +98,38 @@ func (x *exchange) write(p []byte) (int, error) {
 		return 0, err
 	}
 	return len(p), nil
+}
+
+// replyWhole gives the whole body. endReply has a short cut for the state that it leaves.
+func (x *exchange) replyWhole(status int, contentType string, force bool, body []byte) error {
+	r := &x.out
+	switch {
+	case r.hijacked:
+		return http.ErrHijacked
+	case r.written > 0 || r.whole || r.committed:
+		return errReplied
+	case force:
+		r.del("Content-Type")
+	}
+	length := int64(len(body))
+	if length == 0 && x.isHead() {
+		x.begin()
+		length = max(r.head.Length, 0) // the handler may have declared what a GET would get
+	}
+	r.begun, r.whole = true, true
+	r.head.Status, r.head.ContentType, r.head.Length = status, contentType, length
+	if len(body) <= bufferSize && r.err == nil {
+		r.buf, r.written = append(r.buf, body...), int64(len(body))
+		return nil
+	}
+	_, err := x.write(body)
+	return err
+}
+
+func (x *exchange) allowDuplex() {
+	if !x.out.committed {
+		x.out.head.Duplex = true
+	}
 }
 
 func (x *exchange) flush() error {
@@ -222,38 +250,4 @@ func (x *exchange) endReply(returned bool) (whole bool) {
 func (x *exchange) inform(status int) {
 	fields, stream := x.out.interimFields(), x.stream
 	x.unlocked(&x.writing, func() { stream.Inform(status, fields) })
-}
-
-func (x *exchange) hijack() (nc net.Conn, rw *bufio.ReadWriter, err error) {
-	if x.out.hijacked {
-		return nil, nil, http.ErrHijacked
-	}
-	if x.head != nil && x.head.Major == 2 && !x.head.Is("PRI") {
-		return nil, nil, http.ErrNotSupported
-	}
-	if x.out.begun {
-		x.out.head.Duplex = true // what follows the head is the new owner's
-		if err := x.flush(); err != nil {
-			return nil, nil, err
-		}
-	}
-	x.out.hijacked = true
-	if x.reading {
-		x.stream.SetReadDeadline(longAgo)
-	}
-	stream := x.stream
-	x.unlocked(&x.writing, func() {
-		x.mu.Lock()
-		for x.reading {
-			x.ioDone.Wait()
-		}
-		x.mu.Unlock()
-		nc, rw, err = stream.Hijack()
-	})
-	x.out.hijacked = err == nil
-	if err == nil && x.conn != nil {
-		c := x.conn
-		x.unlocked(&x.writing, func() { c.report(http.StateHijacked) })
-	}
-	return nc, rw, err
 }

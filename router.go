@@ -163,6 +163,8 @@ func (r *Router) MethodNotAllowed(h Handler) { r.setFallback(wrongMethod, h) }
 // OnError has f write the reply for each error of the router's handlers, in
 // place of problem details. The status is already that of the error, and it has
 // been logged if it should be. If f writes no body, the usual one is sent.
+//
+// A group has its parent's, as with SetValidator and SetJSON, unless given its own.
 func (r *Router) OnError(f func(Ctx, error)) { r.settings.onError = f }
 
 // SetValidator has [Ctx.Bind] call f with each value that it has filled.

@@ -80,11 +80,10 @@ func (s *Server) serve(l net.Listener, config *tls.Config) error {
 	open := func(sock engine.Conn, nc net.Conn) engine.Session { return s.newConn(base, sock, nc) }
 
 	for pause := minAcceptPause; ; {
-		nc, err := l.Accept()
+		err := e.Accept(l, config, open)
 		switch {
 		case err == nil:
 			pause = minAcceptPause
-			e.Add(nc, config, open)
 			continue
 		case s.phase.Load() == stopped:
 			return http.ErrServerClosed

@@ -63,7 +63,7 @@ type Server struct {
 	IdleTimeout time.Duration
 
 	// MaxHeaderBytes bounds a request's line and headers together, and its
-	// trailers. If zero, it is [http.DefaultMaxHeaderBytes].
+	// trailers. If zero or less, it is [http.DefaultMaxHeaderBytes].
 	MaxHeaderBytes int
 
 	// TLSNextProto holds functions that take over a TLS connection which has

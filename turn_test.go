@@ -27,6 +27,7 @@ func (s *cannedSocket) Poll(p []byte) (int, error) {
 }
 
 func (s *cannedSocket) Write(p []byte) (int, error)  { s.written += len(p); return len(p), nil }
+func (s *cannedSocket) Post(p []byte) error          { s.written += len(p); return nil }
 func (s *cannedSocket) SetIdleTimeout(time.Duration) {}
 func (s *cannedSocket) RemoteAddr() net.Addr         { return new(net.TCPAddr) }
 

@@ -24,6 +24,7 @@ type flow struct {
 type flowEnd struct {
 	closed   bool
 	deadline time.Time
+	expired  bool
 	timer    *time.Timer
 }
 
@@ -31,25 +32,23 @@ func (e *flowEnd) err() error {
 	switch {
 	case e.closed:
 		return net.ErrClosed
-	case !e.deadline.IsZero() && time.Until(e.deadline) <= 0:
+	case e.expired:
 		return os.ErrDeadlineExceeded
 	}
 	return nil
 }
 
-// wait waits for a change to the flow, or for e's deadline.
-func (f *flow) wait(e *flowEnd) {
-	if e.deadline.IsZero() {
-		f.changed.Wait()
-		return
-	}
-	if e.timer == nil {
-		e.timer = time.AfterFunc(time.Until(e.deadline), func() { f.update(func() {}) })
-	} else {
-		e.timer.Reset(time.Until(e.deadline))
-	}
-	f.changed.Wait()
-	e.timer.Stop()
+// setDeadline has a timer mark the end as expired, so that I/O reads no clock.
+func (f *flow) setDeadline(e *flowEnd, t time.Time) error {
+	return f.update(func() {
+		if e.timer != nil {
+			e.timer.Stop()
+		}
+		e.deadline, e.expired, e.timer = t, !t.IsZero() && time.Until(t) <= 0, nil
+		if !t.IsZero() && !e.expired && !e.closed {
+			e.timer = time.AfterFunc(time.Until(t), func() { f.update(func() { e.expired = e.expired || e.deadline.Equal(t) }) })
+		}
+	})
 }
 
 func (f *flow) update(change func()) error {
@@ -83,7 +82,7 @@ func (c *pipeConn) Read(p []byte) (int, error) {
 		case f.writer.closed:
 			return 0, io.EOF
 		}
-		f.wait(&f.reader)
+		f.changed.Wait()
 	}
 }
 
@@ -108,7 +107,7 @@ func (c *pipeConn) Write(p []byte) (n int, err error) {
 		if n == len(p) {
 			return n, nil
 		}
-		f.wait(&f.writer)
+		f.changed.Wait()
 	}
 }
 
@@ -118,16 +117,17 @@ func (c *pipeConn) CloseWrite() error {
 }
 
 func (c *pipeConn) Close() error {
+	defer c.SetDeadline(time.Time{}) // which stops the timers
 	c.in.update(func() { c.in.reader.closed = true })
 	return c.CloseWrite()
 }
 
 func (c *pipeConn) SetReadDeadline(t time.Time) error {
-	return c.in.update(func() { c.in.reader.deadline = t })
+	return c.in.setDeadline(&c.in.reader, t)
 }
 
 func (c *pipeConn) SetWriteDeadline(t time.Time) error {
-	return c.out.update(func() { c.out.writer.deadline = t })
+	return c.out.setDeadline(&c.out.writer, t)
 }
 
 func (c *pipeConn) SetDeadline(t time.Time) error {

@@ -56,10 +56,10 @@ type Client struct {
 	// DialTimeout bounds the opening of a connection, with any tunnel and TLS
 	// handshake: 30 seconds by default.
 	DialTimeout time.Duration
-	// ReplyTimeout bounds how long the server may take to accept a piece of the
+	// ResponseHeaderTimeout bounds how long the server may take to accept a piece of the
 	// request, and then to send the head of its reply. By default only the
 	// context bounds that.
-	ReplyTimeout time.Duration
+	ResponseHeaderTimeout time.Duration
 	// IdleTimeout is how long an unused connection is kept, 90 seconds by default.
 	IdleTimeout time.Duration
 
@@ -112,11 +112,11 @@ func (c *Client) Do(ctx context.Context, req *Request, res *Response) error {
 	// A server's word for the length is good for this much memory.
 	const trustedLength = 64 << 10
 	for err := error(nil); err != io.EOF; {
-		if max(res.Length, int64(len(res.Body))) > limit {
-			return res.body.fail(&http.MaxBytesError{Limit: limit})
+		if max(res.ContentLength, int64(len(res.Body))) > limit {
+			return res.body.fail(fmt.Errorf("%w of %d bytes; raise MaxBodyBytes, or stream it with Open", ErrBodyTooLarge, limit))
 		}
 		if len(res.Body) == cap(res.Body) {
-			res.Body = slices.Grow(res.Body, max(len(res.Body), int(min(res.Length, trustedLength)), 512))
+			res.Body = slices.Grow(res.Body, max(len(res.Body), int(min(res.ContentLength, trustedLength)), 512))
 		}
 		var n int
 		n, err = res.body.Read(res.Body[len(res.Body):min(int64(cap(res.Body)), limit+1)])

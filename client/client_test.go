@@ -149,7 +149,7 @@ func TestLimits(t *testing.T) {
 	failure(t, c.Do(t.Context(), reply(chunked+"0\r\nA: "+long), res), client.StageBody, "limit of 100 bytes")
 	for _, text := range []string{head200 + "Content-Length: 9999999999\r\n\r\n", chunked + "6\r\n123456\r\n0\r\n\r\n", head200 + "\r\n123456"} {
 		err := c.Do(t.Context(), reply(text), res)
-		if _, isLimit := errors.AsType[*http.MaxBytesError](failure(t, err, client.StageBody, "limit of 5 bytes")); !isLimit {
+		if !errors.Is(failure(t, err, client.StageBody, "limit of 5 bytes"), client.ErrBodyTooLarge) {
 			t.Error(err)
 		}
 	}
@@ -219,7 +219,7 @@ func TestAnEarlyReplyEndsAnUpload(t *testing.T) {
 	}
 	for text, unread := range map[string]int{"short": 0, "more than ten bytes": 19} {
 		stream, interim := strings.NewReader(text), 0
-		req := &client.Request{Method: http.MethodPost, URL: server.URL, Stream: stream, Length: stream.Size()}
+		req := &client.Request{Method: http.MethodPost, URL: server.URL, Stream: stream, ContentLength: stream.Size()}
 		req.Header.Set("Expect", "100-continue")
 		req.Interim = func(r *client.Response) error { interim = r.Status; return nil }
 		if check(t, c.Do(t.Context(), req, res)); stream.Len() != unread || (interim == 100) != (unread == 0) {
@@ -233,8 +233,8 @@ func TestAFailingStreamNeverLooksWhole(t *testing.T) {
 	server, c := testkit.NewScript(t, func(c *testkit.Caller) { whole <- c.Request() }), newClient(t)
 	for want, req := range map[string]*client.Request{
 		"disk":        {Stream: io.MultiReader(strings.NewReader("a"), iotest.ErrReader(errors.New("disk")))},
-		"length of 2": {Stream: iotest.OneByteReader(strings.NewReader("abc")), Length: 2},
-		"length of 4": {Stream: strings.NewReader("abc"), Length: 4},
+		"length of 2": {Stream: iotest.OneByteReader(strings.NewReader("abc")), ContentLength: 2},
+		"length of 4": {Stream: strings.NewReader("abc"), ContentLength: 4},
 		"trailer":     {Stream: strings.NewReader("abc"), Trailer: func() http.Header { return http.Header{"A": {"\n"}} }},
 	} {
 		req.Method, req.URL = http.MethodPut, server.URL
@@ -323,10 +323,10 @@ func TestTimeouts(t *testing.T) {
 		c.Say("k")
 	})
 	c, res := newClient(t), new(client.Response)
-	c.DialTimeout, c.ReplyTimeout = 100*time.Millisecond, 200*time.Millisecond
+	c.DialTimeout, c.ResponseHeaderTimeout = 100*time.Millisecond, 200*time.Millisecond
 	failure(t, c.Do(t.Context(), &client.Request{URL: "https://" + deaf.Addr}, res), client.StageTLS, "DialTimeout of 100ms")
 	for _, body := range [][]byte{nil, make([]byte, 32<<20)} {
-		if e := failure(t, c.Do(t.Context(), &client.Request{URL: deaf.URL, Body: body}, res), client.StageHead, "ReplyTimeout of 200ms"); !e.Timeout() {
+		if e := failure(t, c.Do(t.Context(), &client.Request{URL: deaf.URL, Body: body}, res), client.StageHead, "ResponseHeaderTimeout of 200ms"); !e.Timeout() {
 			t.Error("not a timeout")
 		}
 	}
@@ -336,8 +336,8 @@ func TestTimeouts(t *testing.T) {
 	check(t, c.Do(t.Context(), &client.Request{URL: slow.URL, Stream: source}, res))
 
 	patient := newClient(t)
-	patient.ReplyTimeout = 1300 * time.Millisecond
-	failure(t, patient.Do(t.Context(), &client.Request{URL: deaf.URL}, res), client.StageHead, "ReplyTimeout of 1.3s")
+	patient.ResponseHeaderTimeout = 1300 * time.Millisecond
+	failure(t, patient.Do(t.Context(), &client.Request{URL: deaf.URL}, res), client.StageHead, "ResponseHeaderTimeout of 1.3s")
 }
 
 func TestOtherTransports(t *testing.T) {
@@ -403,8 +403,8 @@ func TestAgainstNginx(t *testing.T) {
 	if len(connections) != 3 || get(t, c, url+"/file") != text {
 		t.Errorf("%d connections, or a wrong file", len(connections))
 	}
-	if check(t, c.Do(t.Context(), &client.Request{Method: http.MethodHead, URL: url + "/file"}, res)); res.Length != int64(len(text)) || len(res.Body) > 0 {
-		t.Errorf("HEAD: %d", res.Length)
+	if check(t, c.Do(t.Context(), &client.Request{Method: http.MethodHead, URL: url + "/file"}, res)); res.ContentLength != int64(len(text)) || len(res.Body) > 0 {
+		t.Errorf("HEAD: %d", res.ContentLength)
 	}
 	if check(t, c.Do(t.Context(), &client.Request{Method: http.MethodPut, URL: url + "/file", Body: make([]byte, 20<<20)}, res)); res.Status != 413 {
 		t.Error(res.Status)

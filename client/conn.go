@@ -44,7 +44,7 @@ type conn struct {
 	client *Client
 	pool   *pool
 
-	// due is when ReplyTimeout runs out: a clock reading, 0 while the server is
+	// due is when ResponseHeaderTimeout runs out: a clock reading, 0 while the server is
 	// not the one to act, or answered.
 	due atomic.Int64
 
@@ -159,9 +159,9 @@ func (cn *conn) fill() error {
 	return got.err
 }
 
-// expect starts ReplyTimeout afresh, or stops it if the server is not to act.
+// expect starts ResponseHeaderTimeout afresh, or stops it if the server is not to act.
 func (cn *conn) expect(server bool) {
-	timeout := cn.client.ReplyTimeout
+	timeout := cn.client.ResponseHeaderTimeout
 	if timeout <= 0 {
 		return
 	}
@@ -225,7 +225,7 @@ func (cn *conn) receive(call *call, res *Response) error {
 		}
 		switch left -= size; {
 		case !res.interim():
-			if cn.client.ReplyTimeout > 0 {
+			if cn.client.ResponseHeaderTimeout > 0 {
 				cn.due.Store(answered)
 			}
 			return nil
@@ -258,13 +258,13 @@ func (cn *conn) readHead(res *Response, limit int) (size int, err error) {
 		}
 	}
 	cn.start += size
-	res.Status, res.Length, res.TLS, res.Header = head.Status, head.ContentLength, cn.tls, Header{block: head.Block}
+	res.Status, res.ContentLength, res.TLS, res.Header = head.Status, head.ContentLength, cn.tls, Header{block: head.Block}
 	return size, nil
 }
 
 // openBody returns the stream of what follows the final head.
 func (cn *conn) openBody(call *call, res *Response, body *replyBody) io.ReadCloser {
-	head, length := &res.head, res.Length
+	head, length := &res.head, res.ContentLength
 	cn.stage, cn.closing = StageBody, cn.closing || head.Close
 	switch {
 	case res.Status == http.StatusSwitchingProtocols && res.Header.Peek("Upgrade") != nil,

@@ -3,13 +3,15 @@ package client
 import (
 	"errors"
 	"fmt"
-	"net/http"
 )
+
+// ErrBodyTooLarge is the cause when a reply's body is over MaxBodyBytes.
+var ErrBodyTooLarge = errors.New("the body is over the limit")
 
 // A Stage is a part of a call.
 type Stage uint8
 
-// The stages, in order.
+// The stages. More may be added, so do not rely on their order.
 const (
 	StageRequest Stage = iota // checking the request, or reading its Stream
 	StageWait                 // waiting for a connection under MaxConnsPerHost
@@ -41,8 +43,7 @@ type Error struct {
 	// its Stream is untouched, and either none of it was written or its method
 	// is idempotent (GET, HEAD, OPTIONS, TRACE, PUT or DELETE).
 	Retryable bool
-	// Err is the cause. It is the context's if that ended, and an
-	// [http.MaxBytesError] for a body over MaxBodyBytes.
+	// Err is the cause. It is, or wraps, the context's error if that ended.
 	Err error
 }
 
@@ -50,9 +51,6 @@ func (e *Error) Error() string {
 	text := "client: "
 	if e.Host != "" {
 		text += e.Host + ": "
-	}
-	if large, ok := e.Err.(*http.MaxBytesError); ok && e.Stage == StageBody {
-		return fmt.Sprintf("%sthe reply's body is over the limit of %d bytes; raise MaxBodyBytes, or stream it with Open", text, large.Limit)
 	}
 	return fmt.Sprintf("%s%v: %v", text, e.Stage, e.Err)
 }

@@ -107,7 +107,7 @@ func (c *Client) enforce(cn *conn, now time.Duration) bool {
 	case cn.ctx.Err() != nil:
 		c.forget(cn, ended(cn.ctx))
 	case due > 0 && due <= now:
-		c.forget(cn, fmt.Errorf("nothing happened within the ReplyTimeout of %v: %w", c.ReplyTimeout, os.ErrDeadlineExceeded))
+		c.forget(cn, fmt.Errorf("nothing happened within the ResponseHeaderTimeout of %v: %w", c.ResponseHeaderTimeout, os.ErrDeadlineExceeded))
 	default:
 		return false
 	}
@@ -123,11 +123,11 @@ func (c *Client) watch(cn *conn) {
 		c.mu.Lock()
 		defer c.mu.Unlock()
 		now := clock()
-		if cn.calls != call || c.enforce(cn, now) || c.ReplyTimeout <= 0 {
+		if cn.calls != call || c.enforce(cn, now) || c.ResponseHeaderTimeout <= 0 {
 			return
 		}
 		if due := time.Duration(cn.due.Load()); due == 0 {
-			timer.Reset(c.ReplyTimeout)
+			timer.Reset(c.ResponseHeaderTimeout)
 		} else if due != answered {
 			timer.Reset(due - now)
 		}

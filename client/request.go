@@ -16,7 +16,7 @@ import (
 )
 
 // A Request is what to send. A call does not change it, so one that has no
-// Stream may be sent again, and by several goroutines at once.
+// Stream may be sent again, and by several goroutines at once. Do not copy one.
 type Request struct {
 	// Method is GET if empty.
 	Method string
@@ -38,8 +38,8 @@ type Request struct {
 	// awaited. If the reply ends first, one Read may still be in progress when
 	// the call is over. It is not closed.
 	Stream io.Reader
-	// Length is the size of Stream. If it is zero or less, that goes in chunks.
-	Length int64
+	// ContentLength is the size of Stream. If zero or less, that goes in chunks.
+	ContentLength int64
 	// Trailer, if not nil, is called at the end of a Stream that went in chunks,
 	// and returns the fields to send after it.
 	Trailer func() http.Header
@@ -117,8 +117,8 @@ func (c *call) size() int64 {
 	switch {
 	case c.stream == nil:
 		return int64(len(c.Body))
-	case c.Length > 0:
-		return c.Length
+	case c.ContentLength > 0:
+		return c.ContentLength
 	}
 	return -1
 }

@@ -13,9 +13,9 @@ import (
 type Response struct {
 	Status int
 	Header Header
-	// Length is the length that the reply declares, or -1. In a reply to HEAD,
-	// and in a 304, it is that of the body that a GET would get.
-	Length int64
+	// ContentLength is what the reply declares, or -1. In a reply to HEAD, and in
+	// a 304, it is that of the body that a GET would get.
+	ContentLength int64
 	// TLS describes the connection, or is nil if that is in clear text.
 	TLS *tls.ConnectionState
 
@@ -38,7 +38,7 @@ func (r *Response) reset() {
 	if r.body.conn != nil {
 		r.body.Close()
 	}
-	r.Status, r.Length, r.TLS, r.Body, r.Stream = 0, 0, nil, r.Body[:0], nil
+	r.Status, r.ContentLength, r.TLS, r.Body, r.Stream = 0, 0, nil, r.Body[:0], nil
 	r.Header.Reset()
 	r.Trailer.Reset()
 }

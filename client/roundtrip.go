@@ -152,7 +152,7 @@ func (t *trip) takeBody(r *http.Request, c *call) error {
 			t.req.Header.Add("Trailer", strings.Join(slices.Sorted(maps.Keys(r.Trailer)), ","))
 		}
 	default:
-		c.stream, t.req.Length = r.Body, n
+		c.stream, t.req.ContentLength = r.Body, n
 	}
 	return nil
 }

@@ -133,7 +133,7 @@ func (cn *conn) writeBody() error {
 	if u.stream != nil {
 		return cn.writeStream()
 	}
-	// In pieces, so that ReplyTimeout bounds a stall and not the whole upload.
+	// In pieces, so that ResponseHeaderTimeout bounds a stall and not the whole upload.
 	for part := range slices.Chunk(u.body, 8*pieceSize) {
 		if err := cn.writePiece(part); err != nil {
 			return err

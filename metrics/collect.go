@@ -28,7 +28,7 @@ var (
 const (
 	requestsKind = "requests" // method, status
 	bucketKind   = "bucket"   // index, "-"
-	secondsKind  = "seconds"  // "-", "-"
+	microsKind   = "micros"   // "-", "-"; whole numbers add up the same in any order
 
 	connectionsKey = "connections"
 )
@@ -55,7 +55,7 @@ func (m *Collector) report() tally.Report {
 				micros += s.stripes[i].micros.Load()
 			}
 			add(requestsKind, s.method, strconv.Itoa(s.status), float64(total))
-			add(secondsKind, "-", "-", float64(micros)/1e6)
+			add(microsKind, "-", "-", float64(micros))
 		}
 	}
 	return tally.Report{Counters: counters, Gauges: map[string]float64{connectionsKey: float64(m.server.Connections())}}
@@ -122,8 +122,8 @@ func collectReport(out chan<- prometheus.Metric, report tally.Report) {
 			out <- prometheus.MustNewConstMetric(requests, prometheus.CounterValue, n, route, parts[1], parts[2])
 		case bucketKind:
 			h.buckets[min(bucket, len(bounds))] += uint64(n)
-		case secondsKind:
-			h.seconds = n
+		case microsKind:
+			h.seconds = n / 1e6
 		}
 		histograms[route] = h
 	}

@@ -10,14 +10,19 @@ import (
 	"github.com/briskhttp/brisk"
 )
 
-// AccessLog logs each request when its handler ends, to logger, or to
-// [slog.Default] if that is nil. The status and the bytes are those that the
-// client gets, after errors and compression. A status of 500 or more is logged
-// as an error.
+// AccessLogOptions tunes [AccessLog].
+type AccessLogOptions struct {
+	// Logger is [slog.Default] if nil.
+	Logger *slog.Logger
+}
+
+// AccessLog logs each request when its handler ends. The status and the bytes
+// are those that the client gets, after errors and compression. A status of 500
+// or more is logged as an error.
 //
 // The attributes are method, path, status, bytes, took and client, and request_id
 // and error where there are those. The query is left out, since it may hold secrets.
-func AccessLog(logger *slog.Logger) brisk.Middleware {
+func AccessLog(o AccessLogOptions) brisk.Middleware {
 	return func(next brisk.Handler) brisk.Handler {
 		return func(c brisk.Ctx) (err error) {
 			start, returned := time.Now(), false
@@ -26,7 +31,7 @@ func AccessLog(logger *slog.Logger) brisk.Middleware {
 				if !returned && !c.Committed() {
 					status = http.StatusInternalServerError // a panic is on its way out
 				}
-				logRequest(cmp.Or(logger, slog.Default()).Handler(), c, start, status, err)
+				logRequest(cmp.Or(o.Logger, slog.Default()).Handler(), c, start, status, err)
 			}()
 			err = next(c)
 			c.Fail(err)

@@ -14,37 +14,47 @@ import (
 
 type userKey struct{}
 
-// User returns who [BasicAuth] or [BearerAuth] found a request to be from, or "".
-func User(ctx context.Context) string {
+// UserFrom returns who [BasicAuth] or [BearerAuth] found a request to be from, or "".
+func UserFrom(ctx context.Context) string {
 	user, _ := ctx.Value(userKey{}).(string)
 	return user
 }
 
 // BasicAuth lets a request through if check accepts its name and password, and
-// answers 401 otherwise. [Passwords] makes a check from a list.
-func BasicAuth(realm string, check func(ctx context.Context, user, password string) bool) brisk.Middleware {
+// answers 401 otherwise. An error of check, such as a database that is down, is
+// the handler's. [Passwords] makes a check from a list.
+func BasicAuth(realm string, check func(ctx context.Context, user, password string) (ok bool, err error)) brisk.Middleware {
 	quoted := strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace(realm)
-	return authenticate("Basic", `Basic realm="`+quoted+`", charset="UTF-8"`, func(ctx context.Context, encoded string) (string, bool) {
+	return authenticate("Basic", `Basic realm="`+quoted+`", charset="UTF-8"`, func(ctx context.Context, encoded string) (string, bool, error) {
 		decoded, err := base64.RawStdEncoding.DecodeString(strings.TrimRight(encoded, "="))
 		user, password, ok := strings.Cut(string(decoded), ":")
-		return user, err == nil && ok && check(ctx, user, password)
+		if err != nil || !ok {
+			return "", false, nil
+		}
+		ok, err = check(ctx, user, password)
+		return user, ok, err
 	})
 }
 
 // BearerAuth lets a request through if check accepts its bearer token, and
-// answers 401 otherwise. [Tokens] makes a check from a list.
-func BearerAuth(check func(ctx context.Context, token string) (user string, ok bool)) brisk.Middleware {
+// answers 401 otherwise. An error of check is the handler's. [Tokens] makes
+// a check from a list.
+func BearerAuth(check func(ctx context.Context, token string) (user string, ok bool, err error)) brisk.Middleware {
 	return authenticate("Bearer", "Bearer", check)
 }
 
-func authenticate(scheme, challenge string, check func(context.Context, string) (string, bool)) brisk.Middleware {
+func authenticate(scheme, challenge string, check func(context.Context, string) (string, bool, error)) brisk.Middleware {
 	return func(next brisk.Handler) brisk.Handler {
 		return func(c brisk.Ctx) error {
 			problem := "the request needs the header Authorization: " + scheme
 			sent, credentials, _ := strings.Cut(c.Header("Authorization"), " ")
 			if credentials = strings.TrimSpace(credentials); strings.EqualFold(sent, scheme) && credentials != "" {
 				ctx := c.Context()
-				if user, ok := check(ctx, credentials); ok {
+				user, ok, err := check(ctx, credentials)
+				if err != nil {
+					return err
+				}
+				if ok {
 					c.SetContext(context.WithValue(ctx, userKey{}, user))
 					return next(c)
 				}
@@ -58,19 +68,22 @@ func authenticate(scheme, challenge string, check func(context.Context, string) 
 
 // Passwords returns a check for [BasicAuth] from a map of users to passwords. Its
 // time does not depend on how close a guess is, or on whether the user exists.
-func Passwords(passwords map[string]string) func(ctx context.Context, user, password string) bool {
+func Passwords(passwords map[string]string) func(ctx context.Context, user, password string) (ok bool, err error) {
 	find := secrets(passwords, func(user, password string) string { return user + ":" + password })
-	return func(_ context.Context, user, password string) bool {
+	return func(_ context.Context, user, password string) (ok bool, err error) {
 		owner, ok := find(user + ":" + password)
-		return ok && owner == user
+		return ok && owner == user, nil
 	}
 }
 
 // Tokens returns a check for [BearerAuth] from a map of users to tokens. Its time
 // does not depend on how close a guess is.
-func Tokens(tokens map[string]string) func(ctx context.Context, token string) (user string, ok bool) {
+func Tokens(tokens map[string]string) func(ctx context.Context, token string) (user string, ok bool, err error) {
 	find := secrets(tokens, func(_, token string) string { return token })
-	return func(_ context.Context, token string) (string, bool) { return find(token) }
+	return func(_ context.Context, token string) (string, bool, error) {
+		user, ok := find(token)
+		return user, ok, nil
+	}
 }
 
 // secrets compares hashes, which hide a secret's length, with every entry.

@@ -2,6 +2,7 @@ package middleware
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"io"
 	"log/slog"
@@ -21,9 +22,9 @@ type CacheOptions struct {
 	// DefaultLifetime is how long to keep a reply that has no max-age, s-maxage or
 	// Expires. If it is zero such a reply is not kept.
 	DefaultLifetime time.Duration
-	// MaxSize is the longest body that is kept; 1 MiB if zero. With its headers it
-	// must also fit in [store.MaxValue].
-	MaxSize int
+	// MaxBodyBytes is the longest body that is kept; 1 MiB if zero. With its headers it
+	// must also fit in [store.MaxValueBytes].
+	MaxBodyBytes int
 
 	// Store holds the replies; a new [store.Memory] if nil.
 	Store store.Store
@@ -55,12 +56,12 @@ type CacheOptions struct {
 // Middleware inside it does not run for an answer from the cache, so put
 // authentication and rate limits outside. Headers set out there are not kept.
 func Cache(o CacheOptions) brisk.Middleware {
-	if o.DefaultLifetime < 0 || o.MaxSize < 0 || o.MaxSize > store.MaxValue {
-		panic(fmt.Sprintf("middleware: Cache needs a DefaultLifetime that is not negative, and a MaxSize from 0 to %d", store.MaxValue))
+	if o.DefaultLifetime < 0 || o.MaxBodyBytes < 0 || o.MaxBodyBytes > store.MaxValueBytes {
+		panic(fmt.Sprintf("middleware: Cache needs a DefaultLifetime that is not negative, and a MaxBodyBytes from 0 to %d", store.MaxValueBytes))
 	}
 	k := &cache{
 		shelf:           shelf{linkStore("Cache", o.Store, o.Name, o.StoreTimeout, o.Logger)},
-		defaultLifetime: o.DefaultLifetime, maxSize: cmp.Or(o.MaxSize, 1<<20),
+		defaultLifetime: o.DefaultLifetime, maxSize: cmp.Or(o.MaxBodyBytes, 1<<20),
 	}
 	return func(next brisk.Handler) brisk.Handler {
 		return func(c brisk.Ctx) error {
@@ -94,7 +95,7 @@ func (k *cache) read(c brisk.Ctx, next brisk.Handler) error {
 	if usable {
 		var reply *cachedReply
 		var err error
-		place, reply, err = k.shelf.find(r.Context(), r.Host, target(r), r.Header)
+		place, reply, err = k.shelf.find(r.Context(), origin(r.Host, r.TLS != nil), target(r), r.Header)
 		if err != nil {
 			k.shelf.complain(err, "requests go to the handler")
 			usable = false
@@ -144,6 +145,9 @@ func (k *cache) fill(c brisk.Ctx, next brisk.Handler, place slot) error {
 	if final := w.Header(); hasCookieOrTrailer(final) || parseDirectives(final).forbidKeeping() {
 		return nil
 	}
+	if vary = varyNames(outer, canonical(w.Header())); slices.Contains(vary, "*") {
+		return nil
+	}
 	reply.body = body.kept
 	if err := k.shelf.put(ctx, place, vary, asked, reply); err != nil {
 		k.shelf.complain(err, "replies are not kept")
@@ -163,7 +167,8 @@ func (k *cache) change(c brisk.Ctx, next brisk.Handler) error {
 		if status >= 400 {
 			return
 		}
-		if err := k.shelf.drop(ctx, host, affected(host, changed, w.Header())); err != nil {
+		targets := affected(host, changed, w.Header())
+		if err := errors.Join(k.shelf.drop(ctx, origin(host, false), targets), k.shelf.drop(ctx, origin(host, true), targets)); err != nil {
 			k.shelf.complain(err, "outdated replies may be served until they expire")
 		}
 	}
@@ -186,7 +191,17 @@ func target(r *http.Request) string {
 	if strings.HasPrefix(r.RequestURI, "/") {
 		return r.RequestURI
 	}
+	if sent, err := url.ParseRequestURI(r.RequestURI); err == nil {
+		return sent.RequestURI() // r.URL may have been rewritten
+	}
 	return r.URL.RequestURI()
+}
+
+func origin(host string, secure bool) string {
+	if secure {
+		return "https://" + host
+	}
+	return "http://" + host
 }
 
 // affected returns the target that was changed, and those on the same host that

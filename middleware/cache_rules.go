@@ -23,7 +23,7 @@ func handlerOnly(r *http.Request) bool {
 func hasCredentials(r *http.Request) bool {
 	h := r.Header
 	return h["Authorization"] != nil || h["Proxy-Authorization"] != nil || h["Cookie"] != nil ||
-		r.TLS != nil && len(r.TLS.PeerCertificates) > 0 || User(r.Context()) != ""
+		r.TLS != nil && len(r.TLS.PeerCertificates) > 0 || UserFrom(r.Context()) != ""
 }
 
 // hasCookieOrTrailer looks through all of a reply's headers, since a handler that

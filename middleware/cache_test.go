@@ -295,7 +295,7 @@ func TestCacheKeepsOnlyWholeReplies(t *testing.T) {
 		}
 		return varied(c)
 	}
-	onBoth(t, h, use(Cache(CacheOptions{DefaultLifetime: time.Hour, MaxSize: len(long)})), func(s site) {
+	onBoth(t, h, use(Cache(CacheOptions{DefaultLifetime: time.Hour, MaxBodyBytes: len(long)})), func(s site) {
 		for path, want := range map[string]string{
 			"/trailer": "body text", "/early-trailer": "body text", "/over": "body LONG!", "/flushed": "body text", "/silent": "status 200",
 			"/swallowed": "broken true", "/broken": "broken true", "/error": "status 418",
@@ -367,14 +367,14 @@ func TestCacheLeavesOuterHeadersAlone(t *testing.T) {
 		}
 	}
 	cors := CORS(CORSOptions{Origins: []string{"https://a.example"}})
-	s := serve(t, obliging(), RequestID(), cors, RateLimit(RateLimitOptions{Limit: 9}), mark, Cache(CacheOptions{}))
+	s := serve(t, obliging(), RequestID(RequestIDOptions{}), cors, RateLimit(RateLimitOptions{Limit: 9}), mark, Cache(CacheOptions{}))
 	line := "GET " + replying("/", fresh, "Link: own")
 	s.expect(s.send(line, nil, "X-Request-Id: one", "Origin: https://a.example"), miss, "r=8")
 	s.expect(s.send(line, nil, "X-Request-Id: two", "Origin: https://a.example"), hit, "X-Request-Id: two", "Link: two\r\nLink: own", "-one", "r=7", "-r=8", "Allow-Origin")
 	s.expect(s.send(line, nil, "Origin: https://b.example"), "-Allow-Origin")
 	s.expect(s.send(line, nil, "Origin: https://a.example", "Mine: yes"), miss)
 
-	s = serve(t, obliging(), Cache(CacheOptions{}), RequestID(), RateLimit(RateLimitOptions{Limit: 9}))
+	s = serve(t, obliging(), Cache(CacheOptions{}), RequestID(RequestIDOptions{}), RateLimit(RateLimitOptions{Limit: 9}))
 	s.expect(s.send(line, nil), miss, "X-Request-Id", "Ratelimit")
 	s.expect(s.send(line, nil), hit, "-X-Request-Id", "-Ratelimit")
 }

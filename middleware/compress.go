@@ -20,8 +20,8 @@ type CompressOptions struct {
 	// Encodings holds "zstd", "br" and "gzip", or some of them, in the order in
 	// which they are preferred. That is also the default.
 	Encodings []string
-	// MinSize is the shortest reply that is compressed; 1024 bytes if zero.
-	MinSize int
+	// MinBytes is the shortest reply that is compressed; 1024 bytes if zero.
+	MinBytes int
 }
 
 type encoder interface {
@@ -58,7 +58,10 @@ func Compress(o CompressOptions) brisk.Middleware {
 			panic(fmt.Sprintf(`middleware: Compress knows "zstd", "br" and "gzip", not %q`, name))
 		}
 	}
-	least := cmp.Or(max(o.MinSize, 0), 1024)
+	if o.MinBytes < 0 {
+		panic("middleware: Compress needs a MinBytes of zero or more; zero picks the default")
+	}
+	least := cmp.Or(o.MinBytes, 1024)
 	return func(next brisk.Handler) brisk.Handler {
 		return func(c brisk.Ctx) error {
 			encoding := c.Negotiate("Accept-Encoding", offers...)

@@ -19,14 +19,14 @@ type ConcurrencyLimitOptions struct {
 	Limit int
 	// Queue is how many more may wait; 64 times Limit if zero.
 	Queue int
-	// Wait is how long each of those may wait; one second if zero.
-	Wait time.Duration
+	// QueueTimeout is how long each of those may wait; one second if zero.
+	QueueTimeout time.Duration
 }
 
 // ConcurrencyLimit bounds how many requests are in a handler at once, so that a
 // costly route cannot crowd out the others. The rest wait in the order in which
 // they came, and a client that leaves gives up its place. A request that finds
-// the queue full, or waits too long, gets a 503 whose Retry-After is Wait,
+// the queue full, or waits too long, gets a 503 whose Retry-After is QueueTimeout,
 // rounded up to seconds.
 //
 // Routes that are given the same middleware share its limit, which is for one
@@ -36,10 +36,10 @@ type ConcurrencyLimitOptions struct {
 // A handler's panic carries on as a [*workpool.PanicError], which has the
 // handler's stack. [http.ErrAbortHandler] carries on as it is.
 func ConcurrencyLimit(o ConcurrencyLimitOptions) brisk.Middleware {
-	if o.Limit < 0 || o.Queue < 0 || o.Wait < 0 {
-		panic("middleware: ConcurrencyLimit needs a Limit, Queue and Wait of zero or more; zero picks the default")
+	if o.Limit < 0 || o.Queue < 0 || o.QueueTimeout < 0 {
+		panic("middleware: ConcurrencyLimit needs a Limit, Queue and QueueTimeout of zero or more; zero picks the default")
 	}
-	pool, wait := workpool.New(o.Limit, o.Queue), cmp.Or(o.Wait, time.Second)
+	pool, wait := &workpool.Pool{Limit: o.Limit, Queue: o.Queue}, cmp.Or(o.QueueTimeout, time.Second)
 	retryAfter := strconv.FormatInt(int64((wait-1)/time.Second)+1, 10)
 	return func(next brisk.Handler) brisk.Handler {
 		return func(c brisk.Ctx) (err error) {

@@ -12,7 +12,7 @@ import (
 
 func ExampleConcurrencyLimit() {
 	// Both routes share one limit, of GOMAXPROCS requests at once.
-	costly := middleware.ConcurrencyLimit(middleware.ConcurrencyLimitOptions{Queue: 100, Wait: 2 * time.Second})
+	costly := middleware.ConcurrencyLimit(middleware.ConcurrencyLimitOptions{Queue: 100, QueueTimeout: 2 * time.Second})
 	render := func(c brisk.Ctx) error { return c.Text(http.StatusOK, "rendered") }
 	router := brisk.NewRouter()
 	router.Get("/report", render, costly)

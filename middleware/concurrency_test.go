@@ -55,7 +55,7 @@ func (s site) report(ctx context.Context, path string, status chan<- int) {
 
 func TestConcurrencyLimitBoundsTheWait(t *testing.T) {
 	g := make(turnstile)
-	onBoth(t, g.serve, use(ConcurrencyLimit(ConcurrencyLimitOptions{Limit: 2, Wait: 10 * time.Millisecond})), func(s site) {
+	onBoth(t, g.serve, use(ConcurrencyLimit(ConcurrencyLimitOptions{Limit: 2, QueueTimeout: 10 * time.Millisecond})), func(s site) {
 		first := g.hold(s)
 		s.expect(s.send("GET /", nil), "status 200", "-Retry-After")
 		second := g.hold(s)
@@ -77,7 +77,7 @@ func TestConcurrencyLimitShedsAndLetsClientsLeave(t *testing.T) {
 			return err
 		}
 	}
-	limit := ConcurrencyLimit(ConcurrencyLimitOptions{Limit: 1, Queue: 1, Wait: time.Minute + time.Millisecond})
+	limit := ConcurrencyLimit(ConcurrencyLimitOptions{Limit: 1, Queue: 1, QueueTimeout: time.Minute + time.Millisecond})
 	onBoth(t, g.serve, use(watch, limit), func(s site) {
 		// Of two requests, one is shed, which shows that the other is queued.
 		fillQueue := func(ctx context.Context, path string) <-chan int {
@@ -150,7 +150,7 @@ func TestConcurrencyLimitAllocatesNothingWithoutContention(t *testing.T) {
 }
 
 func TestConcurrencyLimitRefusesNegativeOptions(t *testing.T) {
-	for _, o := range []ConcurrencyLimitOptions{{Limit: -1}, {Queue: -1}, {Wait: -1}} {
+	for _, o := range []ConcurrencyLimitOptions{{Limit: -1}, {Queue: -1}, {QueueTimeout: -1}} {
 		func() {
 			defer func() {
 				if v := recover(); !strings.Contains(fmt.Sprint(v), "middleware: ConcurrencyLimit needs") {

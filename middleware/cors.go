@@ -27,7 +27,8 @@ type CORSOptions struct {
 	Expose []string
 	// Credentials lets them send cookies. It cannot go with the origin "*".
 	Credentials bool
-	// MaxAge is how long a browser may remember a preflight; ten minutes if zero.
+	// MaxAge is how long a browser may remember a preflight; ten minutes if zero,
+	// and not at all if negative.
 	MaxAge time.Duration
 }
 

@@ -4,12 +4,13 @@
 // A good order, outermost first:
 //
 //	router.Use(
-//		middleware.AccessLog(nil),
-//		middleware.RequestID(),
+//		middleware.TrustProxies("10.0.0.0/8"), // only behind a proxy
+//		middleware.AccessLog(middleware.AccessLogOptions{}),
+//		middleware.RequestID(middleware.RequestIDOptions{}),
 //		middleware.SecurityHeaders(nil),
 //		middleware.CORS(middleware.CORSOptions{Origins: []string{"https://app.example.com"}}),
 //		middleware.RateLimit(middleware.RateLimitOptions{Limit: 1000}),
-//		middleware.Cache(middleware.CacheOptions{}),
 //		middleware.Compress(middleware.CompressOptions{}),
 //	)
+//	api := router.Group("/api", authentication, middleware.Cache(middleware.CacheOptions{}))
 package middleware

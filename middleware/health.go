@@ -5,6 +5,7 @@ import (
 	"net/http"
 
 	"github.com/briskhttp/brisk"
+	"github.com/briskhttp/brisk/prefork"
 )
 
 // Liveness returns a handler that answers 200 for as long as the server runs,
@@ -18,13 +19,15 @@ func Liveness() brisk.Handler {
 
 // Readiness returns a handler that answers 200 while the server wants traffic.
 // It answers 503 once the server is draining, and when a check fails. A check's
-// error is logged, not shown.
+// error is logged, not shown. A reload under prefork is no drain of the service.
 func Readiness(checks ...func(context.Context) error) brisk.Handler {
 	return func(c brisk.Ctx) error {
 		ctx := c.Context()
 		select {
 		case <-brisk.Draining(ctx):
-			return &brisk.Error{Status: http.StatusServiceUnavailable, Message: "the server is draining"}
+			if !prefork.IsReplaced() {
+				return &brisk.Error{Status: http.StatusServiceUnavailable, Message: "the server is draining"}
+			}
 		default:
 		}
 		for _, check := range checks {

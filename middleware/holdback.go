@@ -53,7 +53,7 @@ func hasBody(status int) bool {
 // Restart is for brisk.Ctx.Fail.
 func (h *holdback) Restart() bool {
 	h.interrupted = true
-	if below, ok := h.ResponseWriter.(interface{ Restart() bool }); ok && !below.Restart() || !ok && h.out != nil {
+	if below, ok := h.ResponseWriter.(brisk.Restarter); ok && !below.Restart() || !ok && h.out != nil {
 		return false
 	}
 	if h.undo != nil {

@@ -156,7 +156,7 @@ func varied(c brisk.Ctx) error {
 }
 
 func TestCompress(t *testing.T) {
-	quiet := AccessLog(slog.New(slog.DiscardHandler))
+	quiet := AccessLog(AccessLogOptions{Logger: slog.New(slog.DiscardHandler)})
 	for name, chain := range map[string][]brisk.Middleware{
 		"alone": use(Compress(CompressOptions{})), "round a logger": use(Compress(CompressOptions{}), quiet),
 		"round ETag": use(Compress(CompressOptions{}), ETag()), "inside ETag": use(ETag(), Compress(CompressOptions{})),
@@ -204,7 +204,7 @@ func TestETag(t *testing.T) {
 func TestAFlushedEventArrivesAtOnce(t *testing.T) {
 	events := make(chan brisk.Event)
 	stream := func(c brisk.Ctx) error { return c.Events(events, time.Hour) }
-	onBoth(t, stream, use(AccessLog(slog.New(slog.DiscardHandler)), Compress(CompressOptions{}), ETag()), func(s site) {
+	onBoth(t, stream, use(AccessLog(AccessLogOptions{Logger: slog.New(slog.DiscardHandler)}), Compress(CompressOptions{}), ETag()), func(s site) {
 		for _, encoding := range []string{"zstd", "br", "gzip", "identity"} {
 			res := s.send("GET /", nil, "Accept-Encoding: "+encoding)
 			events <- brisk.Event{Data: "one"}
@@ -227,7 +227,7 @@ func TestAFlushedEventArrivesAtOnce(t *testing.T) {
 
 func TestAccessLogShowsWhatTheClientGot(t *testing.T) {
 	var logged testkit.Log
-	chain := use(AccessLog(slog.New(slog.NewTextHandler(&logged, nil))), RequestID(), TrustProxies("127.0.0.1"), Compress(CompressOptions{}))
+	chain := use(AccessLog(AccessLogOptions{Logger: slog.New(slog.NewTextHandler(&logged, nil))}), RequestID(RequestIDOptions{}), TrustProxies("127.0.0.1"), Compress(CompressOptions{}))
 	onBoth(t, varied, chain, func(s site) {
 		for _, test := range []struct{ line, want string }{
 			{"GET /long?token=x", `level=INFO msg=request method=GET path=/long status=200 bytes=%d took=\S+ client=192.0.2.1 request_id=%s\n`},
@@ -249,7 +249,7 @@ func TestAccessLogShowsWhatTheClientGot(t *testing.T) {
 }
 
 func TestRequestID(t *testing.T) {
-	onBoth(t, func(c brisk.Ctx) error { return c.Text(200, RequestIDFrom(c.Context())) }, use(RequestID()), func(s site) {
+	onBoth(t, func(c brisk.Ctx) error { return c.Text(200, RequestIDFrom(c.Context())) }, use(RequestID(RequestIDOptions{})), func(s site) {
 		s.expect(s.send("GET /", nil, "X-Request-ID: Root=1-ab_c.d"), "X-Request-Id: Root=1-ab_c.d", "body Root=1-ab_c.d")
 		seen := map[string]bool{}
 		for _, sent := range []string{"", "a b", `"<a>`, strings.Repeat("a", 65)} {
@@ -328,7 +328,7 @@ func TestTimeout(t *testing.T) {
 }
 
 func TestAuth(t *testing.T) {
-	who := func(c brisk.Ctx) error { return c.Text(200, "user "+User(c.Context())) }
+	who := func(c brisk.Ctx) error { return c.Text(200, "user "+UserFrom(c.Context())) }
 	basic := func(credentials string) string {
 		return "Authorization: basic " + base64.StdEncoding.EncodeToString([]byte(credentials))
 	}
@@ -336,6 +336,12 @@ func TestAuth(t *testing.T) {
 		s.expect(s.send("GET /", nil, basic("ada:pä:ss")), "body user ada")
 		for _, header := range []string{"A: b", basic("ada:other"), basic("ada:"), basic("ada"), basic(":"), basic("eve:other"), "Authorization: Basic !", "Authorization: Bearer other"} {
 			s.expect(s.send("GET /", nil, header), "status 401", `Www-Authenticate: Basic realm="a \"realm\""`)
+		}
+	})
+	down := func(context.Context, string) (string, bool, error) { return "ada", true, &brisk.Error{Status: 503} }
+	onBoth(t, who, use(BearerAuth(down)), func(s site) {
+		if res := s.send("GET /", nil, "Authorization: Bearer t1"); res.StatusCode != 503 {
+			t.Errorf("a check's failure gave %s", res.Status)
 		}
 	})
 	onBoth(t, who, use(BearerAuth(Tokens(map[string]string{"ada": "t1", "bob": "t2"}))), func(s site) {

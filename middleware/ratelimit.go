@@ -54,7 +54,7 @@ type RateLimitOptions struct {
 //
 // Behind a proxy, use it inside [TrustProxies], or all clients count as one. It
 // panics if the options are malformed, or if it would count apart in each prefork
-// worker and o.PerWorker is not set.
+// worker and o.PerWorker is not set. It cannot see a Memory inside another Store.
 func RateLimit(o RateLimitOptions) brisk.Middleware {
 	if o.Limit <= 0 || o.Window < 0 {
 		panic("middleware: RateLimit needs a Limit of more than zero, and a Window that is not negative")

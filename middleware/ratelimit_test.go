@@ -72,7 +72,7 @@ func TestRateLimitClients(t *testing.T) {
 		{"X-Forwarded-For: 192.0.2.1", "200"}, {"X-Forwarded-For: ::ffff:192.0.2.1", "429"},
 		{"Account: 192.0.2.2", "200"}, {"Account: 192.0.2.2", "429"}, {"X-Forwarded-For: 192.0.2.2", "200"},
 		{"X-Forwarded-For: 2001:db8::1", "200"}, {"X-Forwarded-For: 2001:db8::ffff:0:0:2", "429"}, {"X-Forwarded-For: 2001:db8:0:1::1", "200"},
-		{"Account: " + strings.Repeat("a", 2*store.MaxKey), "200"}, {"Account: " + strings.Repeat("a", 2*store.MaxKey), "429"},
+		{"Account: " + strings.Repeat("a", 2*store.MaxKeyBytes), "200"}, {"Account: " + strings.Repeat("a", 2*store.MaxKeyBytes), "429"},
 	} {
 		s.expect(s.send("GET /", nil, step[0]), "status "+step[1])
 	}

@@ -17,15 +17,21 @@ const (
 
 type requestIDKey struct{}
 
+// RequestIDOptions tunes [RequestID].
+type RequestIDOptions struct {
+	// AlwaysNew ignores the id that a request comes with.
+	AlwaysNew bool
+}
+
 // RequestID gives each request an id, in the reply's X-Request-Id header and in
 // its context. It keeps the request's own X-Request-Id if that has at most 64
 // letters, digits and "-_.:=", and makes a random one otherwise. An id is for
 // finding a request in logs, and is no secret.
-func RequestID() brisk.Middleware {
+func RequestID(o RequestIDOptions) brisk.Middleware {
 	return func(next brisk.Handler) brisk.Handler {
 		return func(c brisk.Ctx) error {
 			id := c.Header(requestIDHeader)
-			if id == "" || len(id) > longestID || strings.ContainsFunc(id, unfitForID) {
+			if o.AlwaysNew || id == "" || len(id) > longestID || strings.ContainsFunc(id, unfitForID) {
 				id = newID()
 			}
 			c.SetHeader(requestIDHeader, id)

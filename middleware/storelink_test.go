@@ -85,7 +85,7 @@ func TestStoreOptionMistakes(t *testing.T) {
 		"letters, digits":    func() { RateLimit(RateLimitOptions{Limit: 1, Name: `a"b`}) },
 		"StoreTimeout":       func() { Cache(CacheOptions{StoreTimeout: -1}) },
 		"Cache with a Store": func() { Cache(CacheOptions{Store: new(store.Memory)}) },
-		"MaxSize":            func() { Cache(CacheOptions{MaxSize: store.MaxValue + 1}) },
+		"MaxBodyBytes":       func() { Cache(CacheOptions{MaxBodyBytes: store.MaxValueBytes + 1}) },
 	} {
 		func() {
 			defer func() {

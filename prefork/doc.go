@@ -19,7 +19,7 @@
 //   - A worker accepts nothing until it is ready and has been told to.
 //   - A worker that retires answers with "Connection: close" or GOAWAY, and
 //     closes a connection itself only after that has been idle for IdleGrace.
-//   - No worker outlives the supervisor.
+//   - No worker outlives the supervisor; outside Linux, none that is running.
 //   - One goroutine of the supervisor starts, signals and reaps the workers.
 //
 // It works on Unix systems, also as PID 1, and with systemd's socket activation

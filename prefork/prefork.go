@@ -8,6 +8,7 @@ import (
 	"log"
 	"os"
 	"runtime"
+	"sync/atomic"
 	"time"
 
 	"github.com/briskhttp/brisk"
@@ -33,7 +34,8 @@ type Logger interface {
 // restart the supervisor. A negative duration means no bound.
 type Prefork struct {
 	// Workers is their number. If zero, it is GOMAXPROCS, which follows a
-	// container's CPU limit. They divide the supervisor's GOMAXPROCS among them.
+	// container's CPU limit. They divide the supervisor's GOMAXPROCS, and any
+	// GOMEMLIMIT, among them.
 	Workers int
 	// PinCPUs keeps each worker on its own share of the CPUs. Only Linux does it.
 	PinCPUs bool
@@ -47,8 +49,8 @@ type Prefork struct {
 	// Setup runs in each worker, and never in the supervisor. The worker is ready
 	// when it returns nil. It may set the server's Handler and other fields.
 	Setup func(Worker) error
-	// StoreBytes caps the workers' shared store, as [store.Memory.MaxBytes] does.
-	StoreBytes int64
+	// MaxStoreBytes caps the workers' shared store, as [store.Memory.MaxBytes] does.
+	MaxStoreBytes int64
 
 	// StartTimeout is how long a worker has to become ready; a minute if zero.
 	StartTimeout time.Duration
@@ -62,11 +64,12 @@ type Prefork struct {
 
 	// RecoverThreshold is how many crashes within a CrashWindow are survived. If
 	// zero, it is ten, or twice Workers if that is more. If negative, any number is.
+	// While others serve, a replacement that fails to start is not counted.
 	RecoverThreshold int
 	// CrashWindow is how long a crash counts; a minute if zero.
 	CrashWindow time.Duration
 
-	// Logger is the server's ErrorLog if nil, or else the standard logger.
+	// Logger, if nil, is the server's ErrorLog, or failing that the standard logger.
 	Logger Logger
 
 	server *brisk.Server
@@ -89,12 +92,19 @@ func New(server *brisk.Server) *Prefork {
 // IsChild reports whether this process is a worker.
 func IsChild() bool { return isChild }
 
+// IsReplaced reports whether this process is a worker that is draining because
+// another has taken its place, and not because the service is stopping.
+func IsReplaced() bool { return replaced.Load() }
+
+var replaced atomic.Bool
+
 // ListenAndServe serves on a TCP address, or on the socket that systemd has
 // passed. Like [brisk.Server.Run], it uses TLS if the server's TLSConfig can
 // supply a certificate, and returns nil after a clean stop.
 //
 // It fails if the port is in use or if the first workers do not all become
-// ready. A program calls it once, and should end when it returns.
+// ready. A program calls it once, and should end when it returns. In the
+// supervisor, the server's Shutdown and Close act like SIGTERM and wait for that.
 func (p *Prefork) ListenAndServe(addr string) error {
 	return p.run(addr, nil)
 }

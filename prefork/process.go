@@ -6,9 +6,12 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"math"
 	"net"
 	"os"
+	"path/filepath"
 	"runtime"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"syscall"
@@ -30,6 +33,7 @@ type process struct {
 
 	ready, leaving, retired bool
 	delay, timeout          time.Duration // its DrainDelay and DrainTimeout
+	termAt                  time.Time     // when to signal a main that waits for that; zero if never
 	killAt                  time.Time     // zero while it may go on
 	fault                   string        // why it ended, if its status does not say
 
@@ -112,10 +116,17 @@ func (s *supervisor) exec(index int, code program, files []*os.File) (pid int, e
 	// systemd listens only to the supervisor.
 	env := slices.DeleteFunc(os.Environ(), func(setting string) bool {
 		name, _, _ := strings.Cut(setting, "=")
-		return name == "GOMAXPROCS" || name == "NOTIFY_SOCKET"
+		return name == "GOMAXPROCS" || name == "GOMEMLIMIT" || name == "NOTIFY_SOCKET"
 	})
 	env = append(env, roleVariable+"=1", fmt.Sprint("GOMAXPROCS=", max(1, runtime.GOMAXPROCS(0)/s.Workers)))
-	started, err := os.StartProcess(code.path(), launch.args, &os.ProcAttr{Dir: launch.dir, Env: env, Files: files, Sys: tied()})
+	if limit := debug.SetMemoryLimit(-1); limit < math.MaxInt64 {
+		env = append(env, fmt.Sprint("GOMEMLIMIT=", limit/int64(s.Workers)))
+	}
+	dir := launch.dir
+	if _, err := os.Stat(dir); err != nil {
+		dir = filepath.Dir(launch.path) // a deployment has pruned it
+	}
+	started, err := os.StartProcess(code.path(), launch.args, &os.ProcAttr{Dir: dir, Env: env, Files: files, Sys: tied()})
 	if errors.Is(err, syscall.ETXTBSY) {
 		return 0, fmt.Errorf("%w: the program is still being written", err)
 	} else if err != nil {

@@ -37,6 +37,7 @@ func names(path string, file os.FileInfo) bool {
 
 // A program is the file that one set of workers runs. It is held open, so that
 // a worker that crashes is replaced by the same code, whatever is on disk by then.
+// Only Linux can run a file that has lost its name.
 type program struct{ file *os.File }
 
 func openProgram() (program, error) {

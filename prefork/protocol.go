@@ -55,6 +55,7 @@ const (
 	pong    kind = "pong"    // with Report
 	gather  kind = "gather"  // asks for all workers' reports
 	leaving kind = "leaving" // it has been signalled, and asks to be replaced
+	done    kind = "done"    // it has stopped serving for good
 )
 
 // A role is a worker's part in the service.

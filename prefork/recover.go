@@ -36,6 +36,10 @@ func (s *supervisor) watch(passed time.Duration) {
 		if w.ready {
 			w.silence += passed
 		}
+		if !w.termAt.IsZero() && now.After(w.termAt) {
+			w.termAt = time.Time{}
+			syscall.Kill(w.pid, syscall.SIGTERM)
+		}
 		switch overdue := !w.killAt.IsZero() && now.After(w.killAt); {
 		case overdue && !w.ready:
 			w.kill(fmt.Sprintf("was not ready within the StartTimeout of %v", s.StartTimeout))
@@ -49,15 +53,19 @@ func (s *supervisor) watch(passed time.Duration) {
 	}
 }
 
-// crashed counts the end of a worker that began at the given time.
-func (s *supervisor) crashed(pl *place, began time.Time, how string) {
-	if s.stopping != nil {
+// crashed counts the end of a worker that began at the given time. One that
+// never served costs nothing while others do: what stops it from starting, such
+// as a database that is down, is no reason to stop them.
+func (s *supervisor) crashed(pl *place, began time.Time, served bool, how string) {
+	if s.stopping != nil && s.stopping.retired {
 		s.logf("%s", how)
 		return
 	}
 	now := time.Now()
-	s.crashes = append(slices.DeleteFunc(s.crashes, func(t time.Time) bool { return now.Sub(t) > s.CrashWindow }), now)
-	if s.RecoverThreshold > 0 && len(s.crashes) > s.RecoverThreshold {
+	if served || !slices.ContainsFunc(s.places, func(other *place) bool { return other.serving != nil }) {
+		s.crashes = append(slices.DeleteFunc(s.crashes, func(t time.Time) bool { return now.Sub(t) > s.CrashWindow }), now)
+	}
+	if s.stopping == nil && s.RecoverThreshold > 0 && len(s.crashes) > s.RecoverThreshold {
 		s.beginStop(fmt.Errorf("%w: %d times within %v; the last time, %s", ErrOverRecovery, len(s.crashes), s.CrashWindow, how))
 		return
 	}
@@ -76,13 +84,14 @@ func (s *supervisor) crashed(pl *place, began time.Time, how string) {
 func (s *supervisor) replace() {
 	for _, pl := range s.places {
 		switch {
-		case s.stopping != nil:
-		case pl.next != nil && pl.next.ready:
-			s.promote(pl)
-		case pl.next == nil && (pl.serving == nil || pl.serving.leaving) && !time.Now().Before(pl.startAt):
+		case s.program.file == nil, s.stopping != nil && (s.stopping.err != nil || pl.serving != nil):
+		case pl.spare != nil && pl.spare.ready:
+			s.promote(pl, pl.spare)
+			pl.spare = nil
+		case pl.spare == nil && (pl.serving == nil || pl.serving.leaving) && !time.Now().Before(pl.startAt):
 			var err error
-			if pl.next, err = s.spawn(pl, s.program); err != nil {
-				s.crashed(pl, time.Now(), fmt.Sprintf("worker %d could not be started: %v", pl.index, err))
+			if pl.spare, err = s.spawn(pl, s.program); err != nil {
+				s.crashed(pl, time.Now(), false, fmt.Sprintf("worker %d could not be started: %v", pl.index, err))
 			}
 		}
 	}

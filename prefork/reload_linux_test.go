@@ -178,3 +178,38 @@ func TestAStopIsBounded(t *testing.T) {
 		s.await(map[bool]string{false: "DrainTimeout", true: "interrupted again"}[timeout == time.Hour], 1)
 	}
 }
+
+func TestAMainThatCallsShutdownLosesNothing(t *testing.T) {
+	t.Parallel()
+	s := start(t, options{OwnSignals: true})
+	s.reload()
+	s.awaitVersion("v1")
+	res, err := s.dial().begin("GET /sleep/1500ms", "")
+	check(t, err)
+	s.signal(syscall.SIGTERM)
+	if body, err := io.ReadAll(res.Body); string(body) != "awake" || s.end() != nil {
+		t.Errorf("%q, %v", body, err)
+	}
+}
+
+func TestKeptConnectionsDuringAReload(t *testing.T) {
+	t.Parallel()
+	s := start(t, options{})
+	probe, streaming := s.dial(), s.dial()
+	probe.who()
+	res, err := streaming.begin("GET /sleep/2s", "")
+	check(t, err)
+	s.reload()
+	testkit.Eventually(t, "the old worker to drain", func() bool {
+		res, text, err := probe.ask("GET /ready", "")
+		if text != "ready\n" {
+			t.Fatalf("%q, %v", text, err)
+		}
+		return res.Close
+	})
+	// That reply outlasts IdleGrace, and began too early to say that it was the last.
+	io.Copy(io.Discard, res.Body)
+	if res, text, err := streaming.ask("POST /echo", "x"); text != "x" || !res.Close {
+		t.Errorf("%q, %v", text, err)
+	}
+}

@@ -13,7 +13,6 @@ func (s *supervisor) beginRollout() {
 	if s.reloadDue = false; s.program.file != nil {
 		s.notify(daemon.SdNotifyReloading + "\n" + daemon.SdNotifyMonotonicUsec())
 	}
-	s.dismissStarters()
 	code, err := openProgram()
 	s.rollout = &code
 	for _, pl := range s.places {
@@ -47,7 +46,9 @@ func (s *supervisor) advanceRollout() {
 	}
 	for _, pl := range s.places {
 		pl.failures = 0
-		s.promote(pl)
+		pl.dismissSpare()
+		s.promote(pl, pl.next)
+		pl.next = nil
 	}
 	if s.program.file == nil {
 		s.logf("serving %s with %d workers", s.sockets.addr, s.Workers)
@@ -76,12 +77,21 @@ func (s *supervisor) endRollout() {
 	}
 }
 
-// promote has a place's next worker take over. Connections wait in the socket
-// for the moment that neither is accepting.
-func (s *supervisor) promote(pl *place) {
-	pl.next.tell(note{Kind: serve})
+// promote has w take over a place. Connections wait in the socket for the moment
+// that neither it nor the one before is accepting.
+func (s *supervisor) promote(pl *place, w *process) {
+	if w.tell(note{Kind: serve}); s.stopping != nil {
+		w.tell(note{Kind: drain})
+	}
 	if pl.serving != nil {
 		pl.serving.retire(false, s.IdleGrace)
 	}
-	pl.serving, pl.next = pl.next, nil
+	pl.serving = w
+}
+
+func (pl *place) dismissSpare() {
+	if pl.spare != nil {
+		pl.spare.dismiss()
+		pl.spare = nil
+	}
 }

@@ -1,6 +1,7 @@
 package prefork_test
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -9,8 +10,10 @@ import (
 	"net/http"
 	"os"
 	"os/exec"
+	"os/signal"
 	"runtime"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -28,11 +31,11 @@ import (
 const optionsVariable = "PREFORK_TEST_OPTIONS"
 
 type options struct {
-	Addr, AdminAddr, Cert, Key            string
-	Workers, RecoverThreshold             int
-	OneSocket, Pin, LocalLimit            bool
-	HangTimeout, StartTimeout             time.Duration
-	CrashWindow, DrainDelay, DrainTimeout time.Duration
+	Addr, AdminAddr, Cert, Key             string
+	Workers, RecoverThreshold              int
+	OneSocket, Pin, LocalLimit, OwnSignals bool
+	HangTimeout, StartTimeout              time.Duration
+	CrashWindow, DrainDelay, DrainTimeout  time.Duration
 }
 
 func TestMain(m *testing.M) {
@@ -65,6 +68,11 @@ func version() string {
 	return strings.TrimSpace(string(name))
 }
 
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
+}
+
 // An identity is what a worker says of itself.
 type identity struct {
 	PID, Index, Count, Procs, CPUs int
@@ -94,6 +102,8 @@ func runService(o options) error {
 		switch v := version(); {
 		case v == "refuses" && w.Index == w.Count-1:
 			return errors.New("no database")
+		case exists(os.Args[0] + ".down"):
+			return errors.New("no database")
 		case v == "panics":
 			panic("in Setup")
 		case v == "stalls":
@@ -101,6 +111,13 @@ func runService(o options) error {
 		}
 		addRoutes(router, w)
 		return nil
+	}
+	if o.OwnSignals {
+		ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM)
+		defer stop()
+		go p.ListenAndServe(o.Addr)
+		<-ctx.Done()
+		return server.Shutdown(context.Background())
 	}
 	if o.Cert != "" {
 		return p.ListenAndServeTLS(o.Addr, o.Cert, o.Key)

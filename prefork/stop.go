@@ -5,15 +5,23 @@ package prefork
 import (
 	"cmp"
 	"errors"
+	"net"
+	"net/http"
 	"os"
+	"slices"
+	"sync"
 	"syscall"
 	"time"
 
 	"github.com/coreos/go-systemd/v22/daemon"
 )
 
-// handshakeTime is how long the sockets stay sealed before they are emptied.
-const handshakeTime = 250 * time.Millisecond
+const (
+	// handshakeTime is how long the sockets stay sealed before they are emptied.
+	handshakeTime = 250 * time.Millisecond
+	// spareTime is how long a stop waits for a worker to empty a crashed one's queue.
+	spareTime = 5 * time.Second
+)
 
 // A stop has three stages. The workers drain but go on accepting, for their
 // DrainDelay. The sockets are sealed. Then the workers take what is queued, and retire.
@@ -31,6 +39,7 @@ func (s *supervisor) stopOn(signal os.Signal) {
 	// One that comes at once is the same Ctrl-C, passed on by a wrapper.
 	case signal == syscall.SIGINT && time.Since(s.stopping.began) > time.Second:
 		s.stopping.err = cmp.Or(s.stopping.err, errors.New("prefork: interrupted again, so the workers were killed"))
+		s.stopping.retired = true
 		for _, w := range s.processes {
 			w.retired = true
 			w.kill("")
@@ -61,13 +70,44 @@ func (s *supervisor) advanceStop() {
 				s.logf("connections that arrive from now on may be reset: %v", err)
 			}
 		}
+	case st.err == nil && time.Since(st.nextAt) < spareTime && s.program.file != nil &&
+		slices.ContainsFunc(s.places, func(pl *place) bool { return pl.serving == nil }):
 	default:
 		st.retired = true
 		s.sockets.close()
 		for _, pl := range s.places {
+			pl.dismissSpare()
 			if w := pl.serving; w != nil && !w.retired {
 				w.retire(!s.sockets.borrowed, s.IdleGrace)
 			}
 		}
 	}
+}
+
+// followServer lets a main that calls the server's Shutdown stop the service. The
+// supervisor serves nothing, so it gives the server a listener whose Close asks
+// for a stop and waits until stopped is called.
+func (s *supervisor) followServer() (asked <-chan struct{}, stopped func()) {
+	l := &latch{addr: s.sockets.addr, asked: make(chan struct{}), stopped: make(chan struct{})}
+	go s.server.Serve(l)
+	return l.asked, func() { close(l.stopped) }
+}
+
+type latch struct {
+	addr           net.Addr
+	asked, stopped chan struct{}
+	once           sync.Once
+}
+
+func (l *latch) Addr() net.Addr { return l.addr }
+
+func (l *latch) Accept() (net.Conn, error) {
+	<-l.stopped
+	return nil, http.ErrServerClosed
+}
+
+func (l *latch) Close() error {
+	l.once.Do(func() { close(l.asked) })
+	<-l.stopped
+	return nil
 }

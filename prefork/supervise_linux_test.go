@@ -210,3 +210,34 @@ func TestUnderSystemd(t *testing.T) {
 	expect("STOPPING=1")
 	check(t, s.end())
 }
+
+func TestACrashDuringAReloadOrAStopLeavesNoQueueUnserved(t *testing.T) {
+	t.Parallel()
+	for _, signal := range []syscall.Signal{syscall.SIGHUP, syscall.SIGTERM} {
+		s := start(t, options{DrainDelay: 2 * time.Second})
+		victim := s.workers()[0].PID
+		s.install("stalls")
+		s.signal(signal)
+		time.Sleep(100 * time.Millisecond)
+		s.kill(victim)
+		for range 20 {
+			_, err := s.dial().who()
+			check(t, err)
+		}
+	}
+}
+
+func TestAReplacementThatCannotStartStopsNoOtherWorker(t *testing.T) {
+	t.Parallel()
+	s := prepare(t, options{RecoverThreshold: 1}, "v1")
+	s.cmd.Dir = t.TempDir()
+	before := s.launch().awaitServing().workers()
+	check(t, os.Remove(s.cmd.Dir))
+	check(t, os.WriteFile(s.path+".down", nil, 0o600))
+	s.kill(before[0].PID)
+	s.await("could not start", 2)
+	check(t, os.Remove(s.path+".down"))
+	if after := s.workers(); after[1] != before[1] {
+		t.Errorf("%v became %v", before, after)
+	}
+}

@@ -49,7 +49,8 @@ type supervisor struct {
 type place struct {
 	index   int
 	serving *process
-	next    *process // starting, or ready and waiting for the others
+	spare   *process // starting, to replace one that has gone or is leaving
+	next    *process // of the rollout: starting, or ready and waiting for the others
 
 	failures int // in a row
 	restarts int
@@ -65,7 +66,7 @@ func (p *Prefork) run(addr string, certify certifier) error {
 	if isChild {
 		return self.work(p, certify)
 	}
-	s := &supervisor{Prefork: p, store: store.Memory{MaxBytes: p.StoreBytes}, processes: make(map[int]*process), messages: make(chan message)}
+	s := &supervisor{Prefork: p, store: store.Memory{MaxBytes: p.MaxStoreBytes}, processes: make(map[int]*process), messages: make(chan message)}
 	for i := range p.Workers {
 		s.places = append(s.places, &place{index: i})
 	}
@@ -90,15 +91,21 @@ func (s *supervisor) loop() error {
 	defer signal.Stop(deaths)
 	scrapes, over := s.offerReports()
 	defer over()
+	shutdown, stopped := s.followServer()
+	defer stopped()
 	clock := time.NewTimer(0)
 	defer clock.Stop()
 
 	s.beginRollout()
-	for last := time.Now(); s.stopping == nil || len(s.processes) > 0; s.advance() {
+	for last := time.Now(); s.stopping == nil || !s.stopping.retired || len(s.processes) > 0; s.advance() {
 		clock.Reset(s.pause())
 		select {
 		case command := <-commands:
 			s.obey(command)
+		case <-shutdown:
+			if shutdown = nil; s.stopping == nil {
+				s.beginStop(nil)
+			}
 		case <-deaths:
 			s.reap()
 		case m := <-s.messages:
@@ -131,13 +138,13 @@ func (s *supervisor) pause() time.Duration {
 // advance does whatever the last event, or the time, has made due.
 func (s *supervisor) advance() {
 	s.endScrapes()
-	switch {
-	case s.stopping != nil:
-		s.advanceStop()
-	case s.rollout != nil:
-		s.advanceRollout()
-	default:
+	if s.stopping == nil || !s.stopping.retired {
 		s.replace()
+	}
+	if s.stopping != nil {
+		s.advanceStop()
+	} else if s.rollout != nil {
+		s.advanceRollout()
 	}
 }
 
@@ -163,6 +170,8 @@ func (s *supervisor) hear(m message) {
 		w.fault, w.killAt = fmt.Sprintf("could not start: %q", m.Error), time.Now().Add(time.Second)
 	case leaving:
 		w.leaving = true
+	case done:
+		w.leaving, w.termAt = true, time.Now().Add(time.Second)
 	case pong:
 		if w.silence, w.round = 0, max(w.round, m.Round); m.Report != nil {
 			w.report = *m.Report
@@ -219,15 +228,15 @@ func (s *supervisor) ended(w *process, status syscall.WaitStatus) {
 		if w == pl.serving {
 			pl.serving = nil
 		}
-	case w == pl.next && s.rollout != nil:
-		pl.next = nil
-		s.failRollout(how)
 	case w == pl.next:
 		pl.next = nil
-		s.crashed(pl, w.began, how)
+		s.failRollout(how)
+	case w == pl.spare:
+		pl.spare = nil
+		s.crashed(pl, w.began, false, how)
 	default:
 		pl.serving = nil
-		s.crashed(pl, w.began, how)
+		s.crashed(pl, w.began, true, how)
 	}
 }
 

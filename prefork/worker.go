@@ -52,6 +52,7 @@ func init() {
 	tally.Gather.Store(new(self.gather))
 	go func() {
 		self.listen(self.hear)
+		time.AfterFunc(time.Second, func() { os.Exit(1) }) // the log may block
 		log.Fatal("prefork: the supervisor has gone")
 	}()
 	// A terminal or a service manager signals every process, and only the
@@ -121,6 +122,7 @@ func (w *worker) work(p *Prefork, certify certifier) error {
 		w.say(note{Kind: failed, Error: err.Error()})
 		return fmt.Errorf("prefork: %w", err)
 	}
+	defer w.say(note{Kind: done})
 	defer gate.Close()
 	s := p.server
 	w.say(note{Kind: ready, Delay: s.DrainDelay, Timeout: s.DrainTimeout})
@@ -136,6 +138,8 @@ func (w *worker) work(p *Prefork, certify certifier) error {
 		if n.Kind == drain {
 			beginDrain()
 			n = <-w.orders
+		} else {
+			replaced.Store(true)
 		}
 		gate.shut(n.Last)
 		beginDrain()

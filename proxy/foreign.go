@@ -110,7 +110,7 @@ func (f *flight) stdRequest() (*http.Request, *sentBody, error) {
 		return r, nil, nil
 	}
 	body := &sentBody{stream: req.Stream, trailer: req.Trailer, announced: r.Trailer}
-	if r.Body, r.ContentLength = body, req.Length; req.Length <= 0 {
+	if r.Body, r.ContentLength = body, req.ContentLength; req.ContentLength <= 0 {
 		r.ContentLength = -1
 	}
 	return r, body, nil
@@ -174,7 +174,7 @@ func (f *flight) takeResponse(res *http.Response) {
 	if len(res.Trailer) > 0 {
 		out.Header.Add("Trailer", strings.Join(slices.Sorted(maps.Keys(res.Trailer)), ", "))
 	}
-	out.Status, out.Length, out.TLS, out.Stream = res.StatusCode, res.ContentLength, res.TLS, &receivedBody{res, &out.Trailer}
+	out.Status, out.ContentLength, out.TLS, out.Stream = res.StatusCode, res.ContentLength, res.TLS, &receivedBody{res, &out.Trailer}
 	switch {
 	case res.Body == nil:
 		out.Stream = http.NoBody
@@ -183,7 +183,7 @@ func (f *flight) takeResponse(res *http.Response) {
 	case res.ProtoMajor > 1 && res.Header.Get("Content-Length") == "" && res.ContentLength == 0:
 		// Its head ended the stream, which is how gRPC reports an error.
 		res.Body.Close()
-		out.Stream, out.Length = http.NoBody, -1
+		out.Stream, out.ContentLength = http.NoBody, -1
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"log"
+	"log/slog"
 	"net"
 	"net/http"
 	"net/http/httptest"
@@ -72,7 +73,7 @@ func (s setting) prepare(t *testing.T, upstreams ...string) *gateway {
 	p, err := proxy.New(upstreams...)
 	check(t, err)
 	g := &gateway{Proxy: p, t: t, setting: s}
-	if p.ErrorLog = log.New(&g.log, "", 0); s.transport {
+	if p.Logger = slog.New(slog.NewTextHandler(&g.log, nil)); s.transport {
 		p.Transport = new(http.Transport)
 	}
 	return g
@@ -90,7 +91,8 @@ func (g *gateway) serve(h http.Handler) *gateway {
 	g.client = &http.Client{Timeout: testkit.Patience, Transport: &http.Transport{
 		TLSClientConfig: &tls.Config{RootCAs: roots}, ForceAttemptHTTP2: true, DisableCompression: true, MaxIdleConnsPerHost: 100,
 	}}
-	ours, theirs := &brisk.Server{Handler: h, ErrorLog: g.ErrorLog}, &http.Server{Handler: h, ErrorLog: g.ErrorLog}
+	errorLog := log.New(&g.log, "", 0)
+	ours, theirs := &brisk.Server{Handler: h, ErrorLog: errorLog}, &http.Server{Handler: h, ErrorLog: errorLog}
 	switch {
 	case g.setting.guest:
 		go theirs.Serve(l)

@@ -61,10 +61,10 @@ func (p *Proxy) probeAll(ctx context.Context, check HealthCheck, before map[*ups
 				after[u] = before[u] + 1
 				mu.Unlock()
 				if before[u]+1 >= check.Failures && !u.sick.Swap(true) {
-					p.logf("%s fails its health check: %q", u.origin, err.Error())
+					p.logger().Warn("proxy: an upstream fails its health check", "upstream", u.origin, "error", err)
 				}
 			case u.sick.Swap(false):
-				p.logf("%s passes its health check again", u.origin)
+				p.logger().Info("proxy: an upstream passes its health check again", "upstream", u.origin)
 				p.succeeded(u)
 			}
 		})

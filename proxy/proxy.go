@@ -1,5 +1,7 @@
 // Package proxy is a reverse proxy and load balancer whose [Proxy.Serve] is a
-// native handler.
+// native handler:
+//
+//	router.Handle("/api/", p.Serve)
 //
 // It streams both ways, and passes on events, upgrades such as WebSocket,
 // trailers and 1xx replies. A request's target goes to the upstream byte for
@@ -7,10 +9,10 @@
 package proxy
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"fmt"
-	"log"
+	"log/slog"
 	"net/http"
 	"net/netip"
 	"sync"
@@ -44,16 +46,16 @@ type Proxy struct {
 	// first, since a long one is still a Stream here; to replace it, set Body. The
 	// URL is set later, to each upstream that is tried. An error is the handler's.
 	RewriteRequest func(c brisk.Ctx, req *client.Request) error
-	// RewriteReply may change a reply before any of it is passed on: its Status,
+	// RewriteResponse may change a reply before any of it is passed on: its Status,
 	// Header or body. That is in Stream; to replace it, set Body, or else Stream
-	// and Length. The hook is called again if another upstream has to be tried.
+	// and ContentLength. The hook is called again if another upstream has to be tried.
 	// An error is the handler's. Neither hook may keep req or res.
-	RewriteReply func(c brisk.Ctx, res *client.Response) error
+	RewriteResponse func(c brisk.Ctx, res *client.Response) error
 
-	// ErrorLog is told when an upstream leaves or joins the rotation, and of the
-	// failures that a retry hid. If nil, the standard logger is. A failure that
-	// the client sees is Serve's error, which the server logs.
-	ErrorLog *log.Logger
+	// Logger is told when an upstream leaves or joins the rotation, and of the
+	// failures that a retry hid; [slog.Default] if nil. A failure that the client
+	// sees is Serve's error, which the server logs.
+	Logger *slog.Logger
 
 	upstreams atomic.Pointer[[]*upstream]
 	changing  sync.Mutex
@@ -66,7 +68,7 @@ type Proxy struct {
 func New(upstreams ...string) (*Proxy, error) {
 	p := &Proxy{
 		Transport: &client.Client{
-			Proxy: client.Direct, MaxConnsPerHost: -1, DialTimeout: 5 * time.Second, ReplyTimeout: time.Minute, DisableCompression: true,
+			Proxy: client.Direct, MaxConnsPerHost: -1, DialTimeout: 5 * time.Second, ResponseHeaderTimeout: time.Minute, DisableCompression: true,
 		},
 		Cooldown: 5 * time.Second,
 	}
@@ -109,7 +111,7 @@ func (p *Proxy) Serve(c brisk.Ctx) error {
 		if u = p.choose(tried); u == nil || !failure.Retryable || slow || deliveries == maxDeliveries {
 			return gatewayError(failure)
 		}
-		p.logf("trying %s, because %q", u.origin, failure.Error())
+		p.logger().Warn("proxy: trying another upstream", "upstream", u.origin, "error", failure)
 	}
 }
 
@@ -127,10 +129,4 @@ func gatewayError(err error) error {
 	return &brisk.Error{Status: http.StatusBadGateway, Message: "the upstream server gave no valid reply", Err: err}
 }
 
-func (p *Proxy) logf(format string, args ...any) {
-	l := p.ErrorLog
-	if l == nil {
-		l = log.Default()
-	}
-	l.Output(2, "proxy: "+fmt.Sprintf(format, args...))
-}
+func (p *Proxy) logger() *slog.Logger { return cmp.Or(p.Logger, slog.Default()) }

@@ -50,7 +50,7 @@ func hopsOf(h *client.Header) (hops hopNames) {
 // rewriteReply calls the hook. What it sets cannot be dropped by the upstream's
 // Connection field, so for its sake the fields that that names go first.
 func (f *flight) rewriteReply() error {
-	rewrite, res := f.proxy.RewriteReply, &f.res
+	rewrite, res := f.proxy.RewriteResponse, &f.res
 	f.hops = hopsOf(&res.Header)
 	if f.trailerHops = f.hops; rewrite == nil {
 		return nil
@@ -69,9 +69,9 @@ func (f *flight) rewriteReply() error {
 	err := rewrite(f.c, res)
 	switch {
 	case res.Body != nil && message.BodyAllowed(res.Status):
-		res.Stream, res.Length, res.Body = io.NopCloser(bytes.NewReader(res.Body)), int64(len(res.Body)), nil
+		res.Stream, res.ContentLength, res.Body = io.NopCloser(bytes.NewReader(res.Body)), int64(len(res.Body)), nil
 	case res.Stream == nil || hadBody && (res.Stream == http.NoBody || !message.BodyAllowed(res.Status)):
-		res.Stream, res.Length, res.Body = http.NoBody, 0, nil
+		res.Stream, res.ContentLength, res.Body = http.NoBody, 0, nil
 	}
 	return err
 }
@@ -82,7 +82,7 @@ func (f *flight) passReply() error {
 	if err := f.rewriteReply(); err != nil {
 		return err
 	}
-	if f.proxy.RewriteReply != nil {
+	if f.proxy.RewriteResponse != nil {
 		defer f.res.Stream.Close() // it may be another
 	}
 	r.buf, r.held, r.begun, r.unflushed = pieces.Get().(*piece), 0, false, true
@@ -104,7 +104,7 @@ func (f *flight) passReply() error {
 				failure.Retryable = false
 			}
 			return err
-		case r.held == pieceSize || r.begun || f.res.Length < 0:
+		case r.held == pieceSize || r.begun || f.res.ContentLength < 0:
 			if err := f.write(); err != nil {
 				return err
 			}
@@ -118,7 +118,7 @@ func (f *flight) read() (n int, err error) {
 	if ready, ok := stream.(interface{ Ready() bool }); !r.unflushed || stream == http.NoBody || ok && ready.Ready() {
 		return stream.Read(r.buf[r.held:])
 	}
-	if f.res.Length < 0 {
+	if f.res.ContentLength < 0 {
 		f.flush()
 		return stream.Read(r.buf[r.held:])
 	}
@@ -182,9 +182,9 @@ func (f *flight) passHead() {
 		c.AddHeader(name, value)
 	}
 	// HTTP/1 can send trailers only after chunks.
-	if res.Length >= 0 && (!trailers || res.Stream == http.NoBody) {
-		if n, ok := message.ParseLength(length); !ok || n != res.Length {
-			length = strconv.FormatInt(res.Length, 10)
+	if res.ContentLength >= 0 && (!trailers || res.Stream == http.NoBody) {
+		if n, ok := message.ParseLength(length); !ok || n != res.ContentLength {
+			length = strconv.FormatInt(res.ContentLength, 10)
 		}
 		c.SetHeader("Content-Length", length)
 	}

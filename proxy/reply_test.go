@@ -87,9 +87,9 @@ func TestAnUpstreamsFailureIsNeverAWholeReply(t *testing.T) {
 func TestASlowUpstreamGivesA504(t *testing.T) {
 	first, second := testkit.NewScript(t, (*testkit.Caller).Hold), testkit.NewScript(t, (*testkit.Caller).Hold)
 	g := usual.prepare(t, first.URL, second.URL)
-	g.Transport.(*client.Client).ReplyTimeout = 50 * time.Millisecond
+	g.Transport.(*client.Client).ResponseHeaderTimeout = 50 * time.Millisecond
 	g.serve(brisk.Handler(g.Serve))
-	if got := g.get("/"); !strings.HasPrefix(got, "504") || !strings.Contains(g.log.String(), "ReplyTimeout") || first.Accepted.Load()+second.Accepted.Load() != 1 {
+	if got := g.get("/"); !strings.HasPrefix(got, "504") || !strings.Contains(g.log.String(), "ResponseHeaderTimeout") || first.Accepted.Load()+second.Accepted.Load() != 1 {
 		t.Errorf("%s\n%s", got, &g.log)
 	}
 }

@@ -29,7 +29,7 @@ func (f *flight) prepare() error {
 	if f.req.Method = c.Method(); f.req.Method == http.MethodConnect {
 		return errConnect
 	}
-	target, ok := originForm(string(c.Raw().Target()))
+	target, ok := originForm(string(c.Raw().RewrittenTarget()))
 	switch {
 	case !ok:
 		return errTarget
@@ -173,8 +173,8 @@ func (f *flight) takeBody(expects bool) error {
 	}
 	http.NewResponseController(w).EnableFullDuplex()
 	f.upload = &upload{request: r}
-	if req.Stream, req.Length, req.Trailer = f.upload, length, f.upload.trailer; len(r.Trailer) > 0 {
-		req.Length = -1
+	if req.Stream, req.ContentLength, req.Trailer = f.upload, length, f.upload.trailer; len(r.Trailer) > 0 {
+		req.ContentLength = -1
 		req.Header.Add("Trailer", strings.Join(slices.Sorted(maps.Keys(r.Trailer)), ", "))
 	}
 	return nil

@@ -123,13 +123,13 @@ func TestHooks(t *testing.T) {
 			req.Header.Set("X-Echo", c.Query("echo"))
 			return nil
 		}
-		g.RewriteReply = func(c brisk.Ctx, res *client.Response) error {
+		g.RewriteResponse = func(c brisk.Ctx, res *client.Response) error {
 			if c.Query("fail") != "" {
 				return errors.New("the hook failed")
 			}
 			res.Header.Del("Server")
 			res.Header.Set("X-Added", "1")
-			res.Status, res.Length, res.Stream = 201, -1, io.NopCloser(io.MultiReader(res.Stream, strings.NewReader("!")))
+			res.Status, res.ContentLength, res.Stream = 201, -1, io.NopCloser(io.MultiReader(res.Stream, strings.NewReader("!")))
 			return nil
 		}
 		g.serve(brisk.Handler(g.Serve))
@@ -212,7 +212,7 @@ func TestHooksReplaceBodies(t *testing.T) {
 		req.Body = []byte("new")
 		return nil
 	}
-	g.RewriteReply = func(c brisk.Ctx, res *client.Response) error {
+	g.RewriteResponse = func(c brisk.Ctx, res *client.Response) error {
 		switch c.Path() {
 		case "/body":
 			res.Body = []byte("other")

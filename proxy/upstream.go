@@ -152,14 +152,14 @@ func (p *Proxy) failed(u *upstream, err *upstreamError) {
 	}
 	unreachable := last.Stage > client.StageWait && last.Stage < client.StageSend
 	if (u.failures.Add(1) >= maxFailures || unreachable) && p.Cooldown > 0 && u.resting.Swap(new(time.Now().Add(p.Cooldown))) == nil {
-		p.logf("passing over %s for %v at a time, because %q", u.origin, p.Cooldown, err.Error())
+		p.logger().Warn("proxy: passing over an upstream", "upstream", u.origin, "cooldown", p.Cooldown, "error", err)
 	}
 }
 
 func (p *Proxy) succeeded(u *upstream) {
 	if u.failures.Load() > 0 {
 		if u.failures.Store(0); u.resting.Swap(nil) != nil {
-			p.logf("%s is answering again", u.origin)
+			p.logger().Info("proxy: an upstream is answering again", "upstream", u.origin)
 		}
 	}
 }

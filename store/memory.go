@@ -5,6 +5,7 @@ import (
 	"container/heap"
 	"context"
 	"maps"
+	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -22,7 +23,8 @@ const defaultMaxBytes = 64 << 20
 // are never dropped to make room for values. Values have all the rest.
 type Memory struct {
 	// MaxBytes caps the memory of keys, values and their bookkeeping, which is
-	// about 200 bytes an entry. It is 64 MiB if zero or less. An entry that needs
+	// about 200 bytes an entry. It is 64 MiB if zero, and no cap if negative.
+	// An entry that needs
 	// over half of it is refused with [ErrTooLarge]. Set it before the first use.
 	MaxBytes int64
 
@@ -107,7 +109,7 @@ func (m *Memory) Increment(ctx context.Context, key string, by int64, ttl time.D
 }
 
 func check(ctx context.Context, key string, value []byte) error {
-	if len(key) > MaxKey || len(value) > MaxValue {
+	if len(key) > MaxKeyBytes || len(value) > MaxValueBytes {
 		return ErrTooLarge
 	}
 	return ctx.Err()
@@ -141,8 +143,10 @@ func (m *Memory) find(key string, now time.Time) *entry {
 // put makes e its key's entry.
 func (m *Memory) put(e *entry, now time.Time) error {
 	limit := m.MaxBytes
-	if limit <= 0 {
+	if limit == 0 {
 		limit = defaultMaxBytes
+	} else if limit < 0 {
+		limit = math.MaxInt64 / 2
 	}
 	size := e.size()
 	if size > limit/2 {

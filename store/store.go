@@ -13,12 +13,12 @@ import (
 
 // The longest key and value, in bytes, that any Store takes.
 const (
-	MaxKey   = 1 << 10
-	MaxValue = 8 << 20
+	MaxKeyBytes   = 1 << 10
+	MaxValueBytes = 8 << 20
 )
 
 var (
-	// ErrTooLarge is the error for a key over [MaxKey], a value over [MaxValue],
+	// ErrTooLarge is the error for a key over [MaxKeyBytes], a value over [MaxValueBytes],
 	// or an entry that the store's cap could never hold.
 	ErrTooLarge = errors.New("store: the key or the value is too large")
 	// ErrNotCounter is the error for incrementing a value that is not an int64 in
@@ -29,7 +29,7 @@ var (
 // A Store maps keys to values. Both may hold any bytes, or none. A store that is
 // full may drop an entry before it expires, so keep in it only what can be lost.
 //
-// All methods may be called concurrently, and each is atomic. They fail if ctx
+// The interface will never gain a method. All methods may be called concurrently, and each is atomic. They fail if ctx
 // has ended, and do not wait past its deadline. [ErrTooLarge] and
 // [ErrNotCounter] leave the key as it was; after any other error, the change may
 // or may not have been made.

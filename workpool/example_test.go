@@ -26,7 +26,7 @@ func Example() {
 }
 
 func ExamplePanicError() {
-	err := workpool.New(1, 10).Do(context.Background(), func() { panic("a bad image") })
+	err := (&workpool.Pool{Limit: 1, Queue: 10}).Do(context.Background(), func() { panic("a bad image") })
 	if p, ok := errors.AsType[*workpool.PanicError](err); ok {
 		fmt.Println(p.Value)
 	}

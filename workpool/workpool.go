@@ -32,8 +32,14 @@ const queuePerSlot = 64
 // A Pool runs a bounded number of tasks at once, and queues a bounded number
 // more in the order in which they came. Its methods may be called concurrently.
 //
-// The zero Pool has the defaults of [New]. A Pool must not be copied after use.
+// The zero Pool works. Set its fields before the first use, and do not copy it
+// after that. A negative one panics.
 type Pool struct {
+	// Limit is how many tasks run at once; GOMAXPROCS if zero.
+	Limit int
+	// Queue is how many more may wait; 64 times Limit if zero. For none, use TryDo.
+	Queue int
+
 	// open lets callers take and free slots without mu. It is set only while
 	// the pool is configured, unlocked, and has nobody waiting.
 	open  atomic.Bool
@@ -45,21 +51,12 @@ type Pool struct {
 	queue    queue
 }
 
-// New returns a pool that runs size tasks at once, and lets queue more wait. A
-// size of zero means the present GOMAXPROCS, and a queue of zero means 64 for
-// each slot. For no queue, use [Pool.TryDo].
-func New(size, queue int) *Pool {
-	if size < 0 || queue < 0 {
-		panic("workpool: New needs a size and a queue of zero or more; zero picks the default")
+func (p *Pool) configure() {
+	if p.Limit < 0 || p.Queue < 0 {
+		panic("workpool: a Pool needs a Limit and a Queue of zero or more; zero picks the default")
 	}
-	p := new(Pool)
-	p.configure(size, queue)
-	return p
-}
-
-func (p *Pool) configure(size, queue int) {
-	size = cmp.Or(size, runtime.GOMAXPROCS(0))
-	p.capacity = cmp.Or(queue, min(size, math.MaxInt/queuePerSlot)*queuePerSlot)
+	size := cmp.Or(p.Limit, runtime.GOMAXPROCS(0))
+	p.capacity = cmp.Or(p.Queue, min(size, math.MaxInt/queuePerSlot)*queuePerSlot)
 	p.slots.divide(size)
 }
 
@@ -118,7 +115,7 @@ func (p *Pool) enter(wait bool) (*share, *waiter) {
 	p.mu.Lock()
 	defer p.unlock()
 	if p.capacity == 0 {
-		p.configure(0, 0)
+		p.configure()
 	}
 	if p.queue.length == 0 {
 		// The pool closes before the search, and release frees before it looks

@@ -63,9 +63,9 @@ func enqueue(ctx context.Context, t *testing.T, p *Pool, task func()) <-chan err
 
 func TestSizes(t *testing.T) {
 	expectSlots(t, new(Pool), runtime.GOMAXPROCS(0))
-	expectSlots(t, New(0, 0), runtime.GOMAXPROCS(0))
+	expectSlots(t, &Pool{Limit: 0}, runtime.GOMAXPROCS(0))
 	for _, size := range []int{1, 3, 37} {
-		p := New(size, 0)
+		p := &Pool{Limit: size}
 		if expectSlots(t, p, size); p.capacity != 64*size {
 			t.Errorf("a queue of %d for %d slots", p.capacity, size)
 		}
@@ -77,13 +77,13 @@ func TestSizes(t *testing.T) {
 					t.Errorf("New%v: %v", bad, v)
 				}
 			}()
-			New(bad[0], bad[1])
+			(&Pool{Limit: bad[0], Queue: bad[1]}).TryDo(func() {})
 		}()
 	}
 }
 
 func TestQueueKeepsOrderAndShedsAndLetsWaitersLeave(t *testing.T) {
-	p := New(1, 5)
+	p := &Pool{Limit: 1, Queue: 5}
 	_, release := fill(p)
 	var order []int
 	var results []<-chan error
@@ -131,7 +131,7 @@ func TestEndedContextRunsNothing(t *testing.T) {
 func explode() { panic(io.ErrUnexpectedEOF) }
 
 func TestPanicIsReturned(t *testing.T) {
-	p := New(1, 0)
+	p := &Pool{Limit: 1}
 	err := p.Do(t.Context(), explode)
 	e, ok := errors.AsType[*PanicError](err)
 	if !ok || e.Value != io.ErrUnexpectedEOF || !errors.Is(err, io.ErrUnexpectedEOF) || !strings.Contains(string(e.Stack), "workpool.explode") {
@@ -144,7 +144,7 @@ func TestPanicIsReturned(t *testing.T) {
 }
 
 func TestGoexitEndsTheCallerAndFreesTheSlot(t *testing.T) {
-	p := New(1, 0)
+	p := &Pool{Limit: 1}
 	var group sync.WaitGroup
 	group.Go(func() { t.Error("Do returned", p.Do(t.Context(), runtime.Goexit)) })
 	group.Wait()
@@ -154,7 +154,7 @@ func TestGoexitEndsTheCallerAndFreesTheSlot(t *testing.T) {
 // Contexts end at any moment here, also while a slot is being handed over.
 func TestBoundHoldsUnderChurn(t *testing.T) {
 	const size = 3
-	p := New(size, 8)
+	p := &Pool{Limit: size, Queue: 8}
 	var inside, ran, succeeded atomic.Int64
 	task := func() {
 		if n := inside.Add(1); n > size {
@@ -194,7 +194,7 @@ func TestBoundHoldsUnderChurn(t *testing.T) {
 
 func TestTryDoFindsEverySlot(t *testing.T) {
 	const size = 4
-	p := New(size, 0)
+	p := &Pool{Limit: size}
 	var group sync.WaitGroup
 	for range size {
 		group.Go(func() {
@@ -213,7 +213,7 @@ func TestNothingIsAllocated(t *testing.T) {
 	if testkit.Race {
 		t.Skip("the race detector allocates")
 	}
-	p, sum := New(1, 0), 0
+	p, sum := &Pool{Limit: 1}, 0
 	expectNone := func(what string, f func()) {
 		if n := testing.AllocsPerRun(200, f); n != 0 {
 			t.Errorf("%s: %v allocations", what, n)

@@ -19,7 +19,7 @@ import (
 	"syscall"
 
 	"github.com/briskhttp/brisk"
-	"github.com/briskhttp/brisk/examples/catalog/products"
+	"github.com/briskhttp/brisk/internal/products"
 	"github.com/briskhttp/brisk/prefork"
 )
 

@@ -15,7 +15,7 @@ import (
 	"testing"
 
 	"github.com/briskhttp/brisk/brisktest"
-	"github.com/briskhttp/brisk/examples/catalog/products"
+	"github.com/briskhttp/brisk/internal/products"
 	"github.com/briskhttp/brisk/internal/testkit"
 )
 

@@ -17,7 +17,7 @@ func newRouter(token string, logger *slog.Logger) *brisk.Router {
 
 	router := brisk.NewRouter()
 	router.SetValidator(newValidator())
-	router.Use(middleware.AccessLog(logger), middleware.RequestID())
+	router.Use(middleware.AccessLog(middleware.AccessLogOptions{Logger: logger}), middleware.RequestID(middleware.RequestIDOptions{}))
 
 	// A load balancer has no token, so the probe is outside the group.
 	router.Get("/readyz", middleware.Readiness())

@@ -66,12 +66,12 @@ func routes(p *proxy.Proxy) *brisk.Router {
 		req.Header.Set("X-Request-ID", c.ResponseHeader("X-Request-ID"))
 		return nil
 	}
-	p.RewriteReply = func(_ brisk.Ctx, res *client.Response) error {
+	p.RewriteResponse = func(_ brisk.Ctx, res *client.Response) error {
 		res.Header.Del("Server")
 		return nil
 	}
 	r := brisk.NewRouter()
-	r.Use(middleware.AccessLog(nil), middleware.RequestID())
+	r.Use(middleware.AccessLog(middleware.AccessLogOptions{}), middleware.RequestID(middleware.RequestIDOptions{}))
 	r.Handle("/api/", p.Serve)
 	r.Get("/upstreams", func(c brisk.Ctx) error { return c.JSON(http.StatusOK, p.Upstreams()) })
 	return r

@@ -49,7 +49,7 @@ func routes() *brisk.Router {
 	huma.Get(humago.NewWithPrefix(mux, "/api", config), "/greetings/{name}", greet)
 
 	r := brisk.NewRouter()
-	r.Use(middleware.AccessLog(nil), middleware.RequestID())
+	r.Use(middleware.AccessLog(middleware.AccessLogOptions{}), middleware.RequestID(middleware.RequestIDOptions{}))
 	r.Get("/live", middleware.Liveness())
 	r.Mount("/api", mux)
 	return r

@@ -42,7 +42,7 @@ func main() {
 
 func routes(sockets *sync.WaitGroup) *brisk.Router {
 	r := brisk.NewRouter()
-	r.Use(middleware.AccessLog(nil), middleware.Compress(middleware.CompressOptions{}))
+	r.Use(middleware.AccessLog(middleware.AccessLogOptions{}), middleware.Compress(middleware.CompressOptions{}))
 	r.Get("/{$}", func(c brisk.Ctx) error { return c.Bytes(http.StatusOK, "text/html; charset=utf-8", page) })
 	r.Get("/echo", func(c brisk.Ctx) error {
 		sockets.Add(1)

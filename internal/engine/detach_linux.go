@@ -7,14 +7,6 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// keepAliveOptions are the socket options that net.FileConn overwrites.
-var keepAliveOptions = [...]struct{ level, name int }{
-	{unix.SOL_SOCKET, unix.SO_KEEPALIVE},
-	{unix.IPPROTO_TCP, unix.TCP_KEEPIDLE},
-	{unix.IPPROTO_TCP, unix.TCP_KEEPINTVL},
-	{unix.IPPROTO_TCP, unix.TCP_KEEPCNT},
-}
-
 // Detach leaves the connection as it was if it fails.
 func (c *pollConn) Detach() (net.Conn, []byte, error) {
 	if c.closed.Load() {
@@ -34,10 +26,8 @@ func (c *pollConn) Detach() (net.Conn, []byte, error) {
 
 // asNetConn returns a *net.TCPConn or *net.UnixConn on a duplicate of fd.
 func asNetConn(fd int) (net.Conn, error) {
-	for _, option := range keepAliveOptions {
-		if value, err := unix.GetsockoptInt(fd, option.level, option.name); err == nil {
-			defer unix.SetsockoptInt(fd, option.level, option.name, value)
-		}
+	if options, err := readOptions(fd); err == nil {
+		defer options.apply(fd) // net.FileConn overwrites them
 	}
 	dup, err := unix.FcntlInt(uintptr(fd), unix.F_DUPFD_CLOEXEC, 0)
 	if err != nil {

@@ -49,6 +49,10 @@ type Conn interface {
 	// Go runs t on another worker, or on this one after Serve has returned.
 	Go(t Task)
 
+	// Post is a Write that may send p a moment after Serve has returned, with
+	// other connections' replies. If that fails, the connection is closed. Only
+	// Serve's goroutine may call it, and only CloseWrite may follow in that turn.
+	Post(p []byte) error
 	// WriteParts writes the parts in order, without copying them where it
 	// can. It may change the elements of parts.
 	WriteParts(parts [][]byte) error
@@ -80,6 +84,7 @@ type Conn interface {
 type Engine struct {
 	shards   []*shard
 	next     int // the shard that gets the next connection
+	acceptor acceptor
 	portable portableSet
 
 	users atomic.Int64 // connections, running shards, and one until Stop
@@ -100,15 +105,22 @@ func New(portable bool) (*Engine, error) {
 	return e, nil
 }
 
-// Add takes over nc, under TLS if config is not nil. It calls open, which must
-// do no I/O on the Conn, to make the Session. The second argument of open is
-// the connection that a net/http server would have had, or nil if a shard took
-// it. Calls to Add and Stop must not overlap.
-func (e *Engine) Add(nc net.Conn, config *tls.Config, open func(Conn, net.Conn) Session) {
+// Accept waits for a connection from l, and takes it over with any that are
+// queued behind it, under TLS if config is not nil. It returns l's error.
+//
+// It calls open, which must do no I/O on the Conn, to make each Session. The
+// second argument of open is the connection that a net/http server would have
+// had, or nil if a shard took it. An engine has one listener, and calls to Accept
+// and Stop must not overlap.
+func (e *Engine) Accept(l net.Listener, config *tls.Config, open func(Conn, net.Conn) Session) error {
+	nc, err := l.Accept()
+	if err != nil {
+		return err
+	}
 	if len(e.shards) > 0 {
-		e.next = (e.next + 1) % len(e.shards)
-		if e.shards[e.next].adopt(nc, config, open) {
-			return
+		if e.acceptor.learn(l, nc); e.nextShard().adopt(nc, config, open) {
+			e.addQueued(l, config, open)
+			return nil
 		}
 	}
 	if config != nil {
@@ -119,6 +131,12 @@ func (e *Engine) Add(nc net.Conn, config *tls.Config, open func(Conn, net.Conn) 
 	e.users.Add(1)
 	e.portable.add(c)
 	go c.run()
+	return nil
+}
+
+func (e *Engine) nextShard() *shard {
+	e.next = (e.next + 1) % len(e.shards)
+	return e.shards[e.next]
 }
 
 // Stop says that no more connections will be added. Those that are open go on.

@@ -36,14 +36,15 @@ func onBoth(t *testing.T, test func(t *testing.T, connect func(func(Conn, bool) 
 			defer l.Close()
 			test(t, func(serve func(Conn, bool) bool) (*net.TCPConn, *script) {
 				client, err := net.Dial("tcp", l.Addr().String())
-				nc, acceptErr := l.Accept()
-				if err != nil || acceptErr != nil {
-					t.Fatal(err, acceptErr)
+				if err != nil {
+					t.Fatal(err)
 				}
 				t.Cleanup(func() { client.Close() })
 				client.SetDeadline(time.Now().Add(testkit.Patience))
 				s := &script{serve: serve, closed: make(chan bool)}
-				e.Add(nc, nil, func(c Conn, _ net.Conn) Session { s.conn = c; return s })
+				if err := e.Accept(l, nil, func(c Conn, _ net.Conn) Session { s.conn = c; return s }); err != nil {
+					t.Fatal(err)
+				}
 				return client.(*net.TCPConn), s
 			})
 			e.Stop()
@@ -178,4 +179,42 @@ func TestGatheredWritesAreFewAndInOrder(t *testing.T) {
 			t.Fatalf("%d bytes became %d in %d writes", len(want), r.Len(), r.writes)
 		}
 	}
+}
+
+// What is posted must go out in order whether the other turns are quick, block
+// or close, and whether or not the socket has room.
+func TestPostLosesAndHoldsNothing(t *testing.T) {
+	onBoth(t, func(t *testing.T, connect func(func(Conn, bool) bool) (*net.TCPConn, *script)) {
+		const pieces = 1500
+		var group sync.WaitGroup
+		release := make(chan bool)
+		defer close(release)
+		for seed := range uint64(20) {
+			rng := rand.New(rand.NewPCG(seed, 0))
+			sent, turn := noise(rng, pieces*(1+int(seed%4)*1500)), 0
+			stuck, _ := connect(func(Conn, bool) bool { return <-release })
+			client, _ := connect(func(c Conn, _ bool) bool {
+				if n, _ := c.Poll(make([]byte, 8)); n == 0 && turn == 0 {
+					return true
+				}
+				size := len(sent) / pieces
+				c.Post(sent[turn*size:][:size])
+				if turn++; turn == pieces && seed%2 == 0 {
+					c.CloseWrite()
+				}
+				c.Wake()
+				return turn < pieces
+			})
+			group.Go(func() {
+				client.Write([]byte{1})
+				stuck.Write([]byte{1})
+				time.Sleep(time.Duration(seed%5) * 20 * time.Millisecond)
+				got := make([]byte, len(sent))
+				if n, err := io.ReadFull(client, got); err != nil || !bytes.Equal(got, sent) {
+					t.Errorf("seed %d: %d of %d bytes: %v", seed, n, len(sent), err)
+				}
+			})
+		}
+		group.Wait()
+	})
 }

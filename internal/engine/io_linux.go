@@ -169,6 +169,9 @@ func (c *pollConn) Read(p []byte) (int, error) {
 func (c *pollConn) Write(p []byte) (int, error) {
 	c.out.mu.Lock()
 	defer c.out.mu.Unlock()
+	if err := c.sendLetter(); err != nil {
+		return 0, err
+	}
 	return c.write(p, 0)
 }
 
@@ -272,6 +275,9 @@ func (c *pollConn) CloseWrite() error {
 	defer c.out.mu.Unlock()
 	if c.closed.Load() {
 		return net.ErrClosed
+	}
+	if err := c.sendLetter(); err != nil {
+		return err
 	}
 	return os.NewSyscallError("shutdown", unix.Shutdown(c.fd, unix.SHUT_WR))
 }

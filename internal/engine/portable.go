@@ -80,7 +80,7 @@ func (c *portableConn) await() (expired bool) {
 	c.mu.Lock()
 	if !c.woken {
 		c.waiting = true
-		c.SetReadDeadline(c.idleUntil)
+		c.deadline.setIdle(c.Conn, c.idleUntil)
 		c.mu.Unlock()
 		if c.watched != nil {
 			c.join()
@@ -88,7 +88,9 @@ func (c *portableConn) await() (expired bool) {
 			c.readAhead()
 		}
 		c.mu.Lock()
-		c.SetReadDeadline(time.Time{})
+		if c.woken {
+			c.SetReadDeadline(time.Time{})
+		}
 	}
 	c.waiting, c.woken = false, false
 	c.mu.Unlock()
@@ -118,13 +120,11 @@ type readPanic struct{ value any }
 func (p readPanic) Error() string { return fmt.Sprint("panic: ", p.value) }
 
 func (c *portableConn) SetReadDeadline(t time.Time) error {
-	c.deadline.set(t)
-	return c.Conn.SetReadDeadline(t)
+	return c.deadline.set(t, c.Conn, net.Conn.SetReadDeadline)
 }
 
 func (c *portableConn) SetDeadline(t time.Time) error {
-	c.deadline.set(t)
-	return c.Conn.SetDeadline(t)
+	return c.deadline.set(t, c.Conn, net.Conn.SetDeadline)
 }
 
 // join waits for Watch's read, which obeys the read deadline like any other.
@@ -181,6 +181,7 @@ func (c *portableConn) Read(p []byte) (int, error) {
 	if n, err := c.Poll(p); n > 0 || err != nil {
 		return n, err
 	}
+	c.deadline.clearIdle(c.Conn)
 	return c.Conn.Read(p)
 }
 
@@ -196,6 +197,11 @@ func (c *portableConn) Wake() {
 }
 
 func (c *portableConn) Go(t Task) { go t.Run() }
+
+func (c *portableConn) Post(p []byte) error {
+	_, err := c.Write(p)
+	return err
+}
 
 func (c *portableConn) WriteParts(parts [][]byte) error {
 	switch c.Conn.(type) {

@@ -28,6 +28,8 @@ type worker struct {
 	resume   chan bool // false tells a parked worker to end
 	parkedAt instant
 	serving  *pollConn
+	blank    *letter
+	batch    []*letter
 }
 
 // schedule has c served, after its present turn if it is having one.
@@ -41,9 +43,9 @@ func (s *shard) schedule(c *pollConn) {
 	}
 }
 
-// unlockAndRelay unlocks the shard and sees to it that queued jobs have a spare.
+// unlockAndRelay unlocks the shard and sees to it that queued jobs and letters have a spare.
 func (s *shard) unlockAndRelay() {
-	if s.spares > 0 || s.queue.len() == 0 {
+	if s.spares > 0 || s.queue.len() == 0 && (len(s.outbox) == 0 || s.collecting) {
 		s.mu.Unlock()
 		return
 	}
@@ -62,11 +64,12 @@ func (s *shard) unlockAndRelay() {
 
 // work is a worker's life. It starts as a spare.
 func (s *shard) work() {
-	w := &worker{resume: make(chan bool, 1)}
+	w := &worker{resume: make(chan bool, 1), blank: new(letter)}
 	defer func() {
 		// A job that ends the goroutine is like one that blocks for ever,
 		// except that its connection must be closed.
 		if w.serving != nil {
+			w.serving.sendNow()
 			w.serving.destroy()
 		}
 	}()
@@ -75,8 +78,16 @@ func (s *shard) work() {
 		turnEnds := t + turnLength
 		s.mu.Lock()
 		s.spares--
+		if !s.collecting {
+			t = s.emptyOutbox(w, t)
+		}
 		for s.queue.len() > 0 && t < turnEnds {
-			t = s.run(w, s.queue.pop(), t)
+			if t = s.run(w, s.queue.pop(), t); s.outboxDue(t) {
+				t = s.emptyOutbox(w, t)
+			}
+		}
+		if len(s.outbox) > 0 {
+			t = s.settleOutbox(w, t)
 		}
 		switch {
 		case s.queue.len() > 0:
@@ -110,10 +121,11 @@ func (s *shard) run(w *worker, j job, t instant) instant {
 		c.state, c.again, c.drained = running, false, false
 		expired := t >= c.idleUntil
 		s.unlockAndRelay()
-		w.serving = c
-		open := !c.closed.Load() && c.session.Serve(expired)
-		w.serving = nil
+		w.serving, c.blank = c, w.blank
+		open := !c.closed.Load() && c.sendNow() && c.session.Serve(expired)
+		w.serving, c.blank = nil, nil
 		if !open {
+			c.sendNow()
 			c.destroy()
 		}
 	}
@@ -121,7 +133,15 @@ func (s *shard) run(w *worker, j job, t instant) instant {
 	pprof.SetGoroutineLabels(context.Background())
 	t = now()
 	s.mu.Lock()
-	if c != nil && c.state == running {
+	if s.streak++; t-s.lastEnd > streamGap {
+		s.streak = 0
+	}
+	switch s.lastEnd = t; {
+	case c == nil || c.state != running:
+	case c.letter != nil:
+		c.letter, w.blank.conn = nil, c
+		w.blank = s.post(w.blank, t)
+	default:
 		s.rest(c, t)
 	}
 	return t

@@ -25,6 +25,12 @@ type shard struct {
 	parked []*worker // most recently parked last
 	spares int       // workers that are runnable and will look at the queue
 
+	outbox, blank []*letter // see outbox_linux.go
+	postedAt      instant   // of the first letter
+	lastEnd       instant   // of a job
+	streak        int       // jobs in the present stream
+	collecting    bool      // a worker has yielded, and will empty the outbox
+
 	conns      []*pollConn // by slot
 	freeSlots  []int32
 	generation int32
@@ -77,8 +83,20 @@ func (s *shard) adopt(nc net.Conn, config *tls.Config, open func(Conn, net.Conn)
 	if fd < 0 {
 		return false
 	}
+	taken := s.take(fd, nc.LocalAddr(), nc.RemoteAddr(), config, func(c Conn, _ net.Conn) Session {
+		nc.Close() // before the first turn, whose close must be the socket's last
+		return open(c, nil)
+	})
+	if !taken {
+		unix.Close(fd)
+	}
+	return taken
+}
+
+// take makes a connection of a socket, and reports whether it could.
+func (s *shard) take(fd int, local, remote net.Addr, config *tls.Config, open func(Conn, net.Conn) Session) bool {
 	// The connection counts as running until its Session exists.
-	c := &pollConn{shard: s, fd: fd, local: nc.LocalAddr(), remote: nc.RemoteAddr(), state: running, idleUntil: never, drained: true}
+	c := &pollConn{shard: s, fd: fd, local: local, remote: remote, state: running, idleUntil: never, drained: true}
 	s.mu.Lock()
 	s.insert(c)
 	s.mu.Unlock()
@@ -86,10 +104,8 @@ func (s *shard) adopt(nc net.Conn, config *tls.Config, open func(Conn, net.Conn)
 		s.mu.Lock()
 		s.remove(c)
 		s.mu.Unlock()
-		unix.Close(fd)
 		return false
 	}
-	nc.Close()
 	if config != nil {
 		c.session = newTLSSession(c, config, open)
 	} else {

@@ -20,3 +20,9 @@ func (*shard) stop()                                                          {}
 
 // Adopt returns nil: only Linux has shards.
 func Adopt(net.Conn) Outbound { return nil }
+
+type acceptor struct{}
+
+func (*acceptor) learn(net.Listener, net.Conn) {}
+
+func (*Engine) addQueued(net.Listener, *tls.Config, func(Conn, net.Conn) Session) {}

@@ -12,6 +12,7 @@ import (
 type tlsSocket struct {
 	net.Conn
 	polling *pollConn // set during Poll
+	posting *pollConn // set during Post
 }
 
 func (s *tlsSocket) Read(p []byte) (int, error) {
@@ -23,6 +24,13 @@ func (s *tlsSocket) Read(p []byte) (int, error) {
 		return 0, ErrNoInput
 	}
 	return n, err
+}
+
+func (s *tlsSocket) Write(p []byte) (int, error) {
+	if s.posting == nil {
+		return s.Conn.Write(p)
+	}
+	return len(p), s.posting.Post(p)
 }
 
 // A tlsConn is a pollConn under TLS. It stands between the shard and the
@@ -84,6 +92,13 @@ func (t *tlsConn) Read(p []byte) (int, error) {
 }
 
 func (t *tlsConn) Write(p []byte) (int, error) { return t.secure.Write(p) }
+
+func (t *tlsConn) Post(p []byte) error {
+	t.socket.posting = t.pollConn
+	_, err := t.secure.Write(p)
+	t.socket.posting = nil
+	return err
+}
 
 func (t *tlsConn) WriteParts(parts [][]byte) error { return writeGathered(t.secure, parts) }
 

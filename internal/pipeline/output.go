@@ -62,8 +62,11 @@ func (o *output) flush() error {
 func (o *output) end() error {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	err := o.write()
-	o.err = nil
+	err := o.err
+	if len(o.buf) > 0 && err == nil {
+		err = o.sock.Post(o.buf)
+	}
+	o.buf, o.err = o.buf[:0], nil
 	if cap(o.buf) > 2*maxHeld {
 		o.buf = nil
 	}

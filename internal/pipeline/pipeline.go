@@ -15,10 +15,8 @@
 package pipeline
 
 import (
-	"bufio"
 	"bytes"
 	"io"
-	"net"
 	"sync/atomic"
 	"time"
 
@@ -190,40 +188,6 @@ const maxKeptFields = 256
 
 // Unread returns a copy of the input that has been read but not yet used.
 func (p *Pipeline) Unread() []byte { return bytes.Clone(p.in.unread()) }
-
-// Hijack implements [message.Stream].
-func (p *Pipeline) Hijack() (net.Conn, *bufio.ReadWriter, error) {
-	if err := p.out.flush(); err != nil {
-		return nil, nil, err
-	}
-	nc, ahead, err := p.sock.Detach()
-	if err != nil {
-		return nil, nil, err
-	}
-	p.outcome = Hijacked
-	// What has been read must show as Buffered: callers take that much and
-	// then drop the reader for the connection.
-	early := append(p.Unread(), ahead...)
-	r := bufio.NewReaderSize(&prefixed{early, nc}, max(len(early), minRead))
-	r.Peek(len(early))
-	return nc, bufio.NewReadWriter(r, bufio.NewWriter(nc)), nil
-}
-
-// prefixed reads early and then rest. Unlike io.MultiReader it does not latch
-// the end of rest.
-type prefixed struct {
-	early []byte
-	rest  io.Reader
-}
-
-func (r *prefixed) Read(p []byte) (int, error) {
-	if len(r.early) == 0 {
-		return r.rest.Read(p)
-	}
-	n := copy(p, r.early)
-	r.early = r.early[n:]
-	return n, nil
-}
 
 // NotifyHangup implements [message.Stream].
 func (p *Pipeline) NotifyHangup(f func()) {

@@ -99,7 +99,7 @@ func (c *client) send(request *frame, answer chan frame) error {
 }
 
 func (c *client) call(ctx context.Context, request frame) (frame, error) {
-	if len(request.key) > store.MaxKey || len(request.value) > store.MaxValue {
+	if len(request.key) > store.MaxKeyBytes || len(request.value) > store.MaxValueBytes {
 		return frame{}, store.ErrTooLarge
 	}
 	if err := ctx.Err(); err != nil {

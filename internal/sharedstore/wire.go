@@ -64,7 +64,7 @@ func readFrame(r *bufio.Reader) (f frame, err error) {
 	}
 	order := binary.LittleEndian
 	keySize, valueSize := order.Uint32(head[1:]), order.Uint32(head[5:])
-	if keySize > store.MaxKey || valueSize > store.MaxValue {
+	if keySize > store.MaxKeyBytes || valueSize > store.MaxValueBytes {
 		return f, errFrame
 	}
 	f = frame{code: head[0], number: int64(order.Uint64(head[9:])), duration: time.Duration(order.Uint64(head[17:]))}

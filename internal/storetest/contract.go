@@ -20,7 +20,7 @@ import (
 )
 
 // Contract tests what store.Store promises. It calls open for each subtest. The
-// store must have room for a value of store.MaxValue. It may be the same one
+// store must have room for a value of store.MaxValueBytes. It may be the same one
 // each time, since no two subtests use the same key, but must start out empty.
 func Contract(t *testing.T, open func(t *testing.T) store.Store) {
 	for _, test := range []struct {
@@ -181,12 +181,12 @@ func expiry(s subject) {
 }
 
 func limits(s subject) {
-	ctx, key := s.Context(), strings.Repeat("k", store.MaxKey)
-	value := bytes.Repeat([]byte("0123456"), store.MaxValue/7+1)
+	ctx, key := s.Context(), strings.Repeat("k", store.MaxKeyBytes)
+	value := bytes.Repeat([]byte("0123456"), store.MaxValueBytes/7+1)
 	s.add(key, 1, 0, 1, 0)
-	s.is(s.store.Set(ctx, key, value[:store.MaxValue], 0), nil, "Set of the longest value")
-	s.is(s.store.Set(ctx, key, value[:store.MaxValue+1], 0), store.ErrTooLarge, "Set of a longer value")
-	if got, _ := s.get(key); !bytes.Equal(got, value[:store.MaxValue]) {
+	s.is(s.store.Set(ctx, key, value[:store.MaxValueBytes], 0), nil, "Set of the longest value")
+	s.is(s.store.Set(ctx, key, value[:store.MaxValueBytes+1], 0), store.ErrTooLarge, "Set of a longer value")
+	if got, _ := s.get(key); !bytes.Equal(got, value[:store.MaxValueBytes]) {
 		s.Fatalf("the longest value came back changed, with %d bytes", len(got))
 	}
 	s.is(s.store.Delete(ctx, key), nil, "Delete")

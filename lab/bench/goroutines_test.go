@@ -83,7 +83,7 @@ func submitters(name string, size int, yield bool) strategy {
 	return strategy{"workpool/" + name, func(n int64) int64 {
 		var sum atomic.Int64
 		var group sync.WaitGroup
-		slots := workpool.New(size, count)
+		slots := &workpool.Pool{Limit: size, Queue: count}
 		for first := range int64(count) {
 			group.Go(func() {
 				for i := first; i < n; i += count {

@@ -147,7 +147,7 @@ func milliseconds(ttl time.Duration) int64 {
 }
 
 func check(ctx context.Context, key string, value []byte) error {
-	if len(key) > store.MaxKey || len(value) > store.MaxValue {
+	if len(key) > store.MaxKeyBytes || len(value) > store.MaxValueBytes {
 		return store.ErrTooLarge
 	}
 	return ctx.Err()

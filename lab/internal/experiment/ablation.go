@@ -15,8 +15,8 @@ import (
 type patch struct{ file, old, new string }
 
 var unpooled = []patch{
-	{"conn.go", "s.workspaces.Get().(*workspace)", "newWorkspace(s)"},
-	{"conn.go", "s.workspaces.Put(w)", ""},
+	{"conn_http1.go", "s.workspaces.Get().(*workspace)", "newWorkspace(s)"},
+	{"conn_http1.go", "s.workspaces.Put(w)", ""},
 }
 
 var copying = []patch{
@@ -24,12 +24,16 @@ var copying = []patch{
 }
 
 var unreused = []patch{
-	{"internal/engine/relay_linux.go", "t = s.run(w, s.queue.pop(), t)", "s.run(w, s.queue.pop(), t); s.unlockAndRelay(); return"},
+	{"internal/engine/relay_linux.go", "if t = s.run(w, s.queue.pop(), t); s.outboxDue(t) {", "s.emptyOutbox(w, s.run(w, s.queue.pop(), t)); s.unlockAndRelay(); return; if false {"},
+}
+
+var unbatched = []patch{
+	{"internal/engine/outbox_linux.go", "len(l.text)+len(p) <= maxLetter", "false"},
 }
 
 var stdParser = []patch{
 	{"internal/pipeline/pipeline.go", "p.parser.Parse(&p.Request, unread, p.config.MaxHead)", "p.parseWithNetHTTP(unread)"},
-	{"internal/pipeline/pipeline.go", `"net"`, `"net"; "net/http"`},
+	{"internal/pipeline/pipeline.go", `"io"`, `"bufio"; "io"; "net/http"`},
 	{"internal/pipeline/pipeline.go", "type Pipeline struct {", `
 func (p *Pipeline) parseWithNetHTTP(unread []byte) (int, error) {
 	p.source.Reset(unread)

@@ -28,6 +28,7 @@ type workload struct {
 	connections int
 	pipeline    int
 	rate        float64
+	halfPeak    bool          // the rate is half of what the baseline can do
 	secure      bool          // over TLS
 	http2       bool          // with h2load; pipeline is the streams on each connection
 	only        []string      // the programs that have these routes, if not all do
@@ -79,7 +80,7 @@ var (
 	routerPrograms  = []string{"fiber", "router"}
 	fileServers     = []string{"fasthttp", "brisk-router", "nethttp", "brisk-mux"}
 	filePrograms    = []string{"fasthttp", "router", "nethttp"}
-	ablationServers = []string{"brisk", "brisk-unpooled", "brisk-copying", "brisk-stdparser", "brisk-unreused", "brisk-portable"}
+	ablationServers = []string{"brisk", "brisk-unpooled", "brisk-copying", "brisk-stdparser", "brisk-unreused", "brisk-unbatched", "brisk-portable"}
 )
 
 // All lists the experiments in the order in which they run.
@@ -155,6 +156,7 @@ var All = []Experiment{
 			{name: "single", work: "GET /ping over TLS, one stream at a time", servers: http2Servers, targets: get("/ping"), connections: 10, http2: true, secure: true},
 		},
 	},
+	traffic,
 	clients,
 	proxies,
 	operations,

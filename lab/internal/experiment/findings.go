@@ -120,7 +120,7 @@ func pingFindings(e *results.Experiment) []results.Finding {
 }
 
 func catalogFindings(e *results.Experiment) []results.Finding {
-	return []results.Finding{
+	return append(targetFindings(e, target{"read", "brisk", "fasthttp", 1.15}, target{"list", "brisk", "fasthttp", 1}),
 		judge(e, "On /read, fasthttp is far ahead of net/http (published: 1.9×; held from 1.4×).", func(c *claim) bool {
 			return c.speed("read", "fasthttp", "nethttp").Median >= 1.4
 		}),
@@ -138,7 +138,7 @@ func catalogFindings(e *results.Experiment) []results.Finding {
 			c.say("%.1f against %.1f", compute, read)
 			return compute < read
 		}),
-	}
+	)
 }
 
 func payloadFindings(e *results.Experiment) []results.Finding {

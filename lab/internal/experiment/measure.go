@@ -165,6 +165,9 @@ func (t *trial) measureLoad(ctx context.Context) (err error) {
 	for _, e := range t.entrants {
 		e.run.Memory.Before = t.sample(e)
 	}
+	if err := t.findRate(ctx, open); err != nil {
+		return err
+	}
 	for _, e := range t.entrants {
 		t.Progress(t.title+": warming "+e.Name, 0)
 		if e.driver, err = open(ctx, e.plan); err != nil {

@@ -14,7 +14,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/briskhttp/brisk/examples/catalog/products"
+	"github.com/briskhttp/brisk/internal/products"
 	"github.com/briskhttp/brisk/lab/internal/load"
 	"github.com/briskhttp/brisk/lab/servers/work"
 )

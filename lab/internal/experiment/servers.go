@@ -73,6 +73,7 @@ var Servers = []Server{
 	{Name: "brisk-unpooled", About: "Brisk without pooled requests and buffers", program: "brisk", patches: unpooled},
 	{Name: "brisk-copying", About: "Brisk copying every request into strings and a map", program: "brisk", patches: copying},
 	{Name: "brisk-stdparser", About: "Brisk with net/http's parser", program: "brisk", patches: stdParser},
+	{Name: "brisk-unbatched", About: "Brisk sending each reply at once", program: "brisk", patches: unbatched},
 	{Name: "brisk-unreused", About: "Brisk with a new worker for each request", program: "brisk", patches: unreused},
 }
 

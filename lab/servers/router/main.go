@@ -46,8 +46,8 @@ func main() {
 		order.ID = work.OrderID
 		return c.JSON(200, &order)
 	},
-		middleware.AccessLog(slog.New(slog.NewJSONHandler(io.Discard, nil))),
-		middleware.RequestID(),
+		middleware.AccessLog(middleware.AccessLogOptions{Logger: slog.New(slog.NewJSONHandler(io.Discard, nil))}),
+		middleware.RequestID(middleware.RequestIDOptions{}),
 		middleware.CORS(middleware.CORSOptions{Origins: []string{work.Origin}}),
 	)
 	if setup.Files != "" {

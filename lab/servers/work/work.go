@@ -11,7 +11,7 @@ import (
 	"net"
 	"time"
 
-	"github.com/briskhttp/brisk/examples/catalog/products"
+	"github.com/briskhttp/brisk/internal/products"
 )
 
 // The reply of /ping, which each server gives in its stack's own idiom.

@@ -1,0 +1,41 @@
+package brisk
+
+import (
+	"bufio"
+	"net"
+	"net/http"
+)
+
+func (x *exchange) hijack() (nc net.Conn, rw *bufio.ReadWriter, err error) {
+	if x.out.hijacked {
+		return nil, nil, http.ErrHijacked
+	}
+	if x.head != nil && x.head.Major == 2 && !x.head.Is("PRI") {
+		return nil, nil, http.ErrNotSupported
+	}
+	if x.out.begun {
+		x.out.head.Duplex = true // what follows the head is the new owner's
+		if err := x.flush(); err != nil {
+			return nil, nil, err
+		}
+	}
+	x.out.hijacked = true
+	if x.reading {
+		x.stream.SetReadDeadline(longAgo)
+	}
+	stream := x.stream
+	x.unlocked(&x.writing, func() {
+		x.mu.Lock()
+		for x.reading {
+			x.ioDone.Wait()
+		}
+		x.mu.Unlock()
+		nc, rw, err = stream.Hijack()
+	})
+	x.out.hijacked = err == nil
+	if err == nil && x.conn != nil {
+		c := x.conn
+		x.unlocked(&x.writing, func() { c.report(http.StateHijacked) })
+	}
+	return nc, rw, err
+}

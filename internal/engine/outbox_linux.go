@@ -1,0 +1,125 @@
+package engine
+
+import (
+	"runtime"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// A send runs through so much of the kernel that it leaves little of a handler's
+// code in the processor's caches, and the handler does the same to it. So while
+// requests come thick and fast, short replies wait in the shard's outbox and are
+// sent several in a row. A connection counts as running until its letter has gone.
+//
+// The outbox is emptied when it is full or old, before a worker parks or yields,
+// and by a spare, which runs as soon as a job blocks.
+const (
+	maxLetter  = 8 << 10
+	maxLetters = 16
+	maxDelay   = instant(100 * time.Microsecond)
+	// A stream is minStreak jobs or more, each ending within streamGap of the last.
+	minStreak = 3
+	streamGap = instant(20 * time.Microsecond)
+)
+
+// A letter is the last bytes of a connection's turn. It belongs to the worker,
+// then to the outbox, and then to the worker that sends it.
+type letter struct {
+	conn *pollConn
+	text []byte
+}
+
+// Post implements [Conn].
+func (c *pollConn) Post(p []byte) error {
+	if l := c.blank; len(l.text)+len(p) <= maxLetter {
+		c.letter, l.text = l, append(l.text, p...)
+		return nil
+	}
+	_, err := c.Write(p)
+	return err
+}
+
+// sendLetter writes what has been posted, waiting if need be. It needs c.out.mu.
+func (c *pollConn) sendLetter() (err error) {
+	if l := c.letter; l != nil {
+		_, err = c.write(l.text, 0)
+		c.letter, l.text = nil, l.text[:0]
+	}
+	return err
+}
+
+// sendNow is sendLetter for the worker, and reports whether it worked.
+func (c *pollConn) sendNow() bool {
+	if c.letter == nil {
+		return true
+	}
+	_, err := c.Write(nil)
+	return err == nil
+}
+
+// The methods below need the shard's lock.
+
+// post puts a letter in the outbox, and returns an empty one.
+func (s *shard) post(l *letter, t instant) *letter {
+	if len(s.outbox) == 0 {
+		s.postedAt = t
+	}
+	s.outbox = append(s.outbox, l)
+	if n := len(s.blank); n > 0 {
+		l, s.blank = s.blank[n-1], s.blank[:n-1]
+		return l
+	}
+	return new(letter)
+}
+
+func (s *shard) outboxDue(t instant) bool {
+	return len(s.outbox) >= maxLetters || len(s.outbox) > 0 && t-s.postedAt > maxDelay
+}
+
+// settleOutbox is for a worker that is about to park or yield. Handlers that
+// blocked tend to be woken together, and each then ends on a worker of its own.
+// The first of a stream lets the others run, and sends for them all.
+func (s *shard) settleOutbox(w *worker, t instant) instant {
+	if s.streak >= minStreak && s.queue.len() == 0 {
+		if s.collecting {
+			return t
+		}
+		s.collecting = true
+		s.mu.Unlock()
+		runtime.Gosched()
+		s.mu.Lock()
+		s.collecting = false
+	}
+	return s.emptyOutbox(w, t)
+}
+
+// emptyOutbox releases the lock meanwhile. It is given the time, and returns it.
+func (s *shard) emptyOutbox(w *worker, t instant) instant {
+	if len(s.outbox) == 0 {
+		return t
+	}
+	batch := s.outbox
+	s.outbox, w.batch = w.batch[:0], batch
+	s.mu.Unlock()
+	for _, l := range batch {
+		// Nothing else writes between turns, or closes the descriptor.
+		if n, err := send(l.conn.fd, l.text, 0); err == nil || err == unix.EAGAIN || err == unix.EINTR {
+			l.text = l.text[:copy(l.text, l.text[max(n, 0):])]
+		}
+	}
+	t = now()
+	s.mu.Lock()
+	for _, l := range batch {
+		c := l.conn
+		if l.conn = nil; len(l.text) > 0 {
+			c.letter, c.again = l, true // its next turn waits for room, or meets the error
+		} else {
+			s.blank = append(s.blank, l)
+		}
+		s.rest(c, t)
+	}
+	s.lastEnd = t
+	clear(batch)
+	return t
+}
