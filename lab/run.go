@@ -39,7 +39,8 @@ func runCommand() *cobra.Command {
 		},
 	}
 	flags := cmd.Flags()
-	flags.BoolVar(&options.Quick, "quick", false, "run fewer rounds, for wider intervals")
+	flags.BoolVar(&options.Quick, "quick", false, "run fewer rounds, for wider intervals; soak for 3 seconds")
+	flags.BoolVar(&options.Race, "race", false, "build the soak's servers with the race detector")
 	flags.IntVar(&options.Rounds, "rounds", 0, "load each server this many times in each case (default 40; 10 for outside drivers)")
 	flags.StringSliceVar(&options.Servers, "servers", nil, "compare these servers, not each case's usual ones")
 	flags.StringArrayVar(&own, "own", nil, "also compare your server, given as 'NAME URL COMMAND...'; may be repeated")
@@ -88,6 +89,8 @@ func run(cmd *cobra.Command, options experiment.Options, out string) error {
 		err = errors.New("interrupted")
 	case report.Faulted(file):
 		err = errors.New("some figures are wrong or missing; see the faults above")
+	case file.Unmet():
+		err = errors.New("a requirement did not hold; see the findings above")
 	}
 	// With nothing to keep, leave any earlier results in out alone.
 	if len(file.Experiments) == 0 {

@@ -3,6 +3,7 @@
 package experiment
 
 import (
+	"context"
 	"net/http"
 	"slices"
 	"time"
@@ -18,6 +19,9 @@ type Experiment struct {
 	cases       []workload
 	benchmark   string // the testing.B benchmark to run, if there are no cases
 	findings    func(*results.Experiment) []results.Finding
+	// measure fills in the results of an experiment that has a method of its own.
+	measure     func(*Runner, context.Context, *results.Experiment) error
+	onlyIfNamed bool
 }
 
 // A workload is the definition of a results.Case.
@@ -161,6 +165,8 @@ var All = []Experiment{
 	proxies,
 	operations,
 	{Name: "store", About: "one increment in each kind of store", benchmark: "Store", findings: storeFindings},
+	scaling,
+	soaking,
 }
 
 func without(names []string, name string) []string {

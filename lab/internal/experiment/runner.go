@@ -3,6 +3,7 @@ package experiment
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"os"
@@ -22,7 +23,7 @@ import (
 // Options says what to run.
 type Options struct {
 	// Experiments names experiments, or single cases as "experiment/case". If
-	// it is empty, all run.
+	// it is empty, all but the soak run.
 	Experiments []string
 	// Servers replaces each case's own list, unless it is empty.
 	Servers []string
@@ -32,6 +33,8 @@ type Options struct {
 	// Rounds is how many times each server is loaded in a case; 0 for the usual.
 	Rounds int
 	Quick  bool
+	// Race builds the soak's servers with the race detector.
+	Race bool
 }
 
 // maxRounds keeps a run bounded in time.
@@ -55,6 +58,9 @@ func NewRunner(o Options) (r *Runner, err error) {
 	r = &Runner{Options: o}
 	if r.experiments, err = pickExperiments(o.Experiments); err != nil {
 		return nil, err
+	}
+	if o.Race && !slices.ContainsFunc(r.experiments, func(e Experiment) bool { return e.Name == soaking.Name }) {
+		return nil, errors.New("--race is only for the soak: lab run soak --race")
 	}
 	drivers, err := pick("driver", slices.Sorted(maps.Keys(load.Drivers)), func(name string) string { return name }, []string{o.Driver})
 	if err != nil {
@@ -81,7 +87,7 @@ func (s Server) name() string { return s.Name }
 
 func pickExperiments(names []string) (picked []Experiment, err error) {
 	if len(names) == 0 {
-		return All, nil
+		return slices.DeleteFunc(slices.Clone(All), func(e Experiment) bool { return e.onlyIfNamed }), nil
 	}
 	for _, name := range names {
 		name, caseName, one := strings.Cut(name, "/")
@@ -147,6 +153,9 @@ func (r *Runner) Steps() (n int) {
 		if e.benchmark != "" {
 			n += r.repeats()
 		}
+		if e.measure != nil {
+			n++
+		}
 	}
 	return n
 }
@@ -185,6 +194,16 @@ func (r *Runner) runAll(ctx context.Context, file *results.File) error {
 				return err
 			}
 			out.Cases = append(out.Cases, c)
+			if err := save(); err != nil {
+				return err
+			}
+		}
+		if e.measure != nil {
+			r.Progress(e.Name, 0)
+			if err := e.measure(r, ctx, out); err != nil {
+				return err
+			}
+			r.Progress(e.Name, 1)
 			if err := save(); err != nil {
 				return err
 			}

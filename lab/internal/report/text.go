@@ -65,9 +65,12 @@ func Text(w io.Writer, f *results.File) {
 			benchmarkTable(e.Benchmarks).write(w)
 			writeNotes(w, nil, benchmarkNotes(e.Benchmarks))
 		}
+		if e.Soak != nil || e.Growths != nil {
+			fmt.Fprintf(w, "== %s: %s\n\n", e.Name, e.About)
+		}
 		for _, finding := range e.Findings {
 			if finding.Verdict != results.NotTested {
-				fmt.Fprintf(w, "%s: %s\n    %s\n", finding.Verdict, finding.Claim, finding.Evidence)
+				fmt.Fprintf(w, "%s: %s\n    %s\n", finding.Verdict, finding.Claim, Printable(finding.Evidence))
 			}
 		}
 		fmt.Fprintln(w)

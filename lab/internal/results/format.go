@@ -39,12 +39,14 @@ type Machine struct {
 	Memory int64  `json:"memory_bytes"`
 }
 
-// An Experiment has cases, which load real servers, or benchmarks.
+// An Experiment has cases, which load real servers, or benchmarks, a soak or growths.
 type Experiment struct {
 	Name       string       `json:"name"`
 	About      string       `json:"about"`
 	Cases      []*Case      `json:"cases,omitempty"`
 	Benchmarks []*Benchmark `json:"benchmarks,omitempty"`
+	Soak       *Soak        `json:"soak,omitempty"`
+	Growths    []Growth     `json:"growths,omitempty"`
 	Findings   []Finding    `json:"findings,omitempty"`
 }
 
@@ -168,6 +170,15 @@ type Finding struct {
 	Claim    string  `json:"claim"`
 	Verdict  Verdict `json:"verdict"`
 	Evidence string  `json:"evidence"`
+	// Required says that the run fails unless the claim holds.
+	Required bool `json:"required,omitempty"`
+}
+
+// Unmet reports whether a required finding did not hold.
+func (f *File) Unmet() bool {
+	return slices.ContainsFunc(f.Experiments, func(e *Experiment) bool {
+		return slices.ContainsFunc(e.Findings, func(f Finding) bool { return f.Required && f.Verdict != Held })
+	})
 }
 
 // Write saves f, leaving any earlier file whole if it fails.
