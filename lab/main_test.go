@@ -95,7 +95,7 @@ func TestBadInputNamesWhatIsValid(t *testing.T) {
 	expect(t, lab("walk"), "list, run, load, diff")
 	expect(t, lab("run", "pong"), `no experiment "pong"`, "ping, catalog, payload, prefork, inmemory, goroutines, ablation")
 	expect(t, lab("run", "ping/x"), "pong, database")
-	expect(t, lab("run", "--servers", "brisk,nginx"), `no server "nginx"`, "brisk, brisk-router")
+	expect(t, lab("run", "--servers", "brisk,apache"), `no server "apache"`, "brisk, brisk-router")
 	expect(t, lab("run", "--driver", "ab"), "builtin, vegeta, wrk")
 	expect(t, lab("run", "--own", "mine"), "a name, a URL and a command")
 	expect(t, lab("run", "--own", "mine http://example.invalid ./server"), "not on loopback")
