@@ -7,6 +7,7 @@ import (
 	"crypto/tls"
 	"flag"
 	"log"
+	"log/slog"
 	"net"
 	"net/http"
 	"os"
@@ -77,7 +78,7 @@ func withProxy(watch *monitor) http.Handler {
 	if err != nil {
 		log.Fatal(err)
 	}
-	p.ErrorLog = log.New(strayPanics{}, "", 0)
+	p.Logger = slog.New(slog.DiscardHandler)
 	watch.pool = p.Transport.(*client.Client)
 	r := routes("/native")
 	r.Handle("/proxy/{action}", p.Serve)
