@@ -6,10 +6,12 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/briskhttp/brisk/internal/message"
 )
 
 // A requestContext is a request's context. Most are never watched, so it does
-// nothing until the first Done or Err. Then it makes a real cancellable context
+// nothing until the first Done, or an Err that may not be nil. Then it makes a real cancellable context
 // and passes Value to that, which is how derived contexts find it and attach
 // themselves without a goroutine each.
 type requestContext struct {
@@ -44,7 +46,24 @@ func (r *requestContext) Done() <-chan struct{} {
 	return r.real.Done()
 }
 
+// plainlyLive reports that the context has not ended, if that is easy to see.
+func (r *requestContext) plainlyLive() bool {
+	if r.started.Load() || r.conn.base.Err() != nil {
+		return false
+	}
+	x := r.owner.tryLock()
+	if x == nil {
+		return false
+	}
+	defer x.mu.Unlock()
+	watcher, ok := x.stream.(message.Watcher)
+	return ok && !x.in.gone && !x.out.hijacked && watcher.Present()
+}
+
 func (r *requestContext) Err() error {
+	if r.plainlyLive() {
+		return nil
+	}
 	r.once.Do(r.start)
 	return r.real.Err()
 }

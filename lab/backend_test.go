@@ -39,7 +39,7 @@ func TestClientsAndProxiesAreMeasured(t *testing.T) {
 	}
 	for _, e := range f.Experiments {
 		c := e.Case("small")
-		if len(c.Runs) != 4 || slices.ContainsFunc(c.Notes, func(n results.Note) bool { return n.Fault }) {
+		if len(c.Runs) < 4 || slices.ContainsFunc(c.Notes, func(n results.Note) bool { return n.Fault }) {
 			t.Errorf("%s: %d runs, %+v", e.Name, len(c.Runs), c.Notes)
 		}
 	}

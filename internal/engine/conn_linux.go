@@ -64,6 +64,8 @@ func (c *pollConn) LocalAddr() net.Addr  { return c.local }
 func (c *pollConn) RemoteAddr() net.Addr { return c.remote }
 func (c *pollConn) TLS() *tls.Conn       { return nil }
 
+func (c *pollConn) Present() bool { return !c.readToEnd.Load() && !c.closed.Load() }
+
 // Watch has nothing to do: the poller sees every hang-up.
 func (c *pollConn) Watch() {}
 

@@ -68,6 +68,9 @@ type Conn interface {
 	// connection is closed, at once if that has happened. f must not block.
 	// It replaces the earlier f, and may be nil.
 	NotifyHangup(f func())
+	// Present reports that NotifyHangup would not call f now, and that no Watch is
+	// needed to know that. A portable connection never reports it.
+	Present() bool
 	// Watch says that the Session will not read for a while. It counts as a
 	// read, and cancels the read deadline. A portable connection notices a
 	// hang-up only after it.

@@ -148,6 +148,8 @@ func (c *portableConn) watching() bool {
 	}
 }
 
+func (c *portableConn) Present() bool { return false }
+
 func (c *portableConn) Watch() {
 	if c.watching() || len(c.ahead) > 0 || c.aheadErr != nil {
 		return

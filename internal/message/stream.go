@@ -45,6 +45,12 @@ type Stream interface {
 	SetWriteDeadline(t time.Time) error
 }
 
+// A Watcher is a Stream that may know, at no cost, that its client is still there.
+type Watcher interface {
+	// Present reports whether it knows that. It never blocks.
+	Present() bool
+}
+
 // A FileSender is a Stream that can have the kernel copy a file to the client.
 type FileSender interface {
 	// SendFile is Send with the second piece read from src, a regular file that

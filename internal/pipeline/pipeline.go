@@ -199,6 +199,9 @@ func (p *Pipeline) NotifyHangup(f func()) {
 	}
 }
 
+// Present implements [message.Watcher].
+func (p *Pipeline) Present() bool { return p.sock.Present() }
+
 // SetReadDeadline implements [message.Stream].
 func (p *Pipeline) SetReadDeadline(t time.Time) error {
 	p.deadlines = true

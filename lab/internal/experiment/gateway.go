@@ -26,10 +26,10 @@ var proxies = Experiment{
 	Name: "proxy", About: "reverse proxies in front of one upstream",
 	cases: []workload{{
 		name: "small", work: "GET /ping", targets: get("/ping"), connections: 100, role: forwards, backend: "brisk",
-		servers: []string{"httputil", "brisk-proxy", "nginx", "fasthttp-proxy"},
+		servers: []string{"httputil", "brisk-proxy", "nginx", "fasthttp-proxy", "httputil-unpooled"},
 	}},
 	findings: func(e *results.Experiment) []results.Finding {
-		return targetFindings(e, target{"small", "brisk-proxy", "httputil", 3}, target{"small", "brisk-proxy", "nginx", 1})
+		return targetFindings(e, target{"small", "brisk-proxy", "httputil", 3}, target{"small", "brisk-proxy", "httputil-unpooled", 3}, target{"small", "brisk-proxy", "nginx", 1})
 	},
 }
 

@@ -60,7 +60,8 @@ var Servers = []Server{
 	{Name: "fastify", About: "Fastify (needs Node)", script: "fastify.js"},
 	{Name: "express", About: "Express (needs Node)", script: "express.js"},
 	{Name: "brisk-proxy", About: "Brisk's reverse proxy", program: "gateway", args: []string{"-with", "brisk"}, role: forwards},
-	{Name: "httputil", About: "httputil.ReverseProxy on net/http", program: "gateway", args: []string{"-with", "httputil"}, role: forwards},
+	{Name: "httputil-unpooled", About: "httputil.ReverseProxy as it is usually set up", program: "gateway", args: []string{"-with", "httputil-unpooled"}, role: forwards},
+	{Name: "httputil", About: "httputil.ReverseProxy with a BufferPool", program: "gateway", args: []string{"-with", "httputil"}, role: forwards},
 	{Name: "fasthttp-proxy", About: "fasthttp's server and HostClient, which do not stream", program: "gateway", args: []string{"-with", "fasthttp"}, role: forwards},
 	{Name: "nginx", About: "one nginx worker as a proxy (needs nginx)", nginx: true, role: forwards},
 

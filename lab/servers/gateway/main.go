@@ -18,7 +18,7 @@ import (
 )
 
 func main() {
-	with := flag.String("with", "brisk", "the proxy: brisk, httputil or fasthttp")
+	with := flag.String("with", "brisk", "the proxy: brisk, httputil, httputil-unpooled or fasthttp")
 	setup := work.Parse()
 	upstream := &url.URL{Scheme: "http", Host: setup.Backend}
 	switch *with {
@@ -28,14 +28,18 @@ func main() {
 			log.Fatal(err)
 		}
 		setup.Run(&brisk.Server{Handler: brisk.Handler(p.Serve)})
-	case "httputil":
-		setup.Run(&http.Server{Handler: &httputil.ReverseProxy{
-			Transport: &http.Transport{MaxIdleConnsPerHost: 1024, DisableCompression: true}, BufferPool: new(buffers),
+	case "httputil", "httputil-unpooled":
+		p := &httputil.ReverseProxy{
+			Transport: &http.Transport{MaxIdleConnsPerHost: 1024, DisableCompression: true},
 			Rewrite: func(r *httputil.ProxyRequest) {
 				r.SetURL(upstream)
 				r.SetXForwarded()
 			},
-		}})
+		}
+		if *with == "httputil" {
+			p.BufferPool = new(buffers)
+		}
+		setup.Run(&http.Server{Handler: p})
 	case "fasthttp":
 		setup.Run(&fasthttp.Server{LazyRequestTime: true, NoDefaultServerHeader: true, Handler: fastProxy(setup.Backend)})
 	}
