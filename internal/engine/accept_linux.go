@@ -4,13 +4,14 @@ import (
 	"crypto/tls"
 	"net"
 	"strconv"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
 
-// maxDirect bounds the connections taken in one go, since closing the listener
-// waits for that.
-const maxDirect = 64
+// busyGap is how close together connections must come to be taken straight from
+// the socket. The closing of the listener may go unnoticed for that long.
+const busyGap = 10 * time.Millisecond
 
 // acceptOptions are the socket options that a TCPListener's Accept may set.
 var acceptOptions = [...]struct{ level, name int }{
@@ -45,6 +46,7 @@ func (values *optionValues) apply(fd int) {
 type acceptor struct {
 	options           optionValues
 	learnt, inherited bool
+	last              instant // when Accept last returned one
 }
 
 // learn is given each connection that Accept returns, before the engine takes it.
@@ -65,36 +67,63 @@ func (a *acceptor) learn(l net.Listener, nc net.Conn) {
 	}
 }
 
-// addQueued takes the connections that are waiting in l. It leaves waiting, and
-// any error, to Accept.
-func (e *Engine) addQueued(l net.Listener, config *tls.Config, open func(Conn, net.Conn) Session) {
-	a := &e.acceptor
-	if !a.learnt {
+// acceptWhileBusy takes connections from l for as long as they keep coming. It
+// leaves a longer wait, and any error, to Accept.
+func (e *Engine) acceptWhileBusy(l net.Listener, config *tls.Config, open func(Conn, net.Conn) Session) {
+	a, t := &e.acceptor, now()
+	busy := a.last != 0 && t-a.last < instant(busyGap)
+	if a.last = t; !busy || !a.learnt {
 		return
 	}
+	// The socket is watched as an Outbound would be, but is not ours to close.
 	raw, _ := l.(*net.TCPListener).SyscallConn()
-	bound := l.Addr().(*net.TCPAddr)
-	raw.Control(func(listener uintptr) {
-		for range maxDirect {
-			fd, peer, err := unix.Accept4(int(listener), unix.SOCK_NONBLOCK|unix.SOCK_CLOEXEC)
-			if err != nil {
-				return
-			}
-			if !a.inherited {
-				has, _ := readOptions(fd)
-				a.inherited = has == a.options
-				a.options.apply(fd)
-			}
-			local := bound
-			if bound.IP.IsUnspecified() {
-				own, _ := unix.Getsockname(fd)
-				local = tcpAddr(own)
-			}
-			if !e.nextShard().take(fd, local, tcpAddr(peer), config, open) {
-				unix.Close(fd) // the kernel has no memory to watch it
+	watch, err := &outboundConn{pollConn: pollConn{outbound: true}}, error(net.ErrClosed)
+	if !watch.join() {
+		return
+	}
+	defer watch.leave(func(int) {
+		raw.Control(func(fd uintptr) { unix.EpollCtl(watch.shard.epfd, unix.EPOLL_CTL_DEL, int(fd), nil) })
+	})
+	watch.prepareWait(&watch.in)
+	raw.Control(func(fd uintptr) {
+		watch.fd = int(fd)
+		err = watch.register(unix.EPOLL_CTL_ADD)
+	})
+	var fd int
+	var peer unix.Sockaddr
+	accept := func(listener uintptr) {
+		fd, peer, err = unix.Accept4(int(listener), unix.SOCK_NONBLOCK|unix.SOCK_CLOEXEC)
+	}
+	ticks := time.NewTicker(busyGap / 2)
+	defer ticks.Stop()
+	for idleTicks := 0; idleTicks < 2 && (err == nil || err == unix.EAGAIN) && raw.Control(accept) == nil; {
+		switch err {
+		case nil:
+			idleTicks = 0
+			e.addSocket(fd, l.Addr().(*net.TCPAddr), tcpAddr(peer), config, open)
+		case unix.EAGAIN:
+			select {
+			case <-watch.in.wake:
+			case <-ticks.C:
+				idleTicks++
 			}
 		}
-	})
+	}
+}
+
+func (e *Engine) addSocket(fd int, local, remote *net.TCPAddr, config *tls.Config, open func(Conn, net.Conn) Session) {
+	if a := &e.acceptor; !a.inherited {
+		has, _ := readOptions(fd)
+		a.inherited = has == a.options
+		a.options.apply(fd)
+	}
+	if local.IP.IsUnspecified() {
+		own, _ := unix.Getsockname(fd)
+		local = tcpAddr(own)
+	}
+	if !e.nextShard().take(fd, local, remote, config, open) {
+		unix.Close(fd) // the kernel has no memory to watch it
+	}
 }
 
 func tcpAddr(address unix.Sockaddr) *net.TCPAddr {

@@ -16,7 +16,7 @@ func TestQueuedConnectionsAreLikeAcceptedOnes(t *testing.T) {
 			t.Fatal(err, engineErr)
 		}
 		options := map[optionValues]int{}
-		for range 3 {
+		for round := 0; round < 3 || !e.acceptor.inherited && round < 100; round++ {
 			clients := map[string]bool{}
 			for range 4 {
 				c, err := net.Dial("tcp", l.Addr().String())

@@ -47,7 +47,6 @@ type pollConn struct {
 	// These belong to the serving worker.
 	idleSet bool
 	idle    time.Duration
-	blank   *letter // the worker's, for Post
 	// letter is what has been posted and is not in the outbox. It is only ever set
 	// on a connection that is written to in its turns alone.
 	letter *letter

@@ -108,8 +108,8 @@ func New(portable bool) (*Engine, error) {
 	return e, nil
 }
 
-// Accept waits for a connection from l, and takes it over with any that are
-// queued behind it, under TLS if config is not nil. It returns l's error.
+// Accept waits for a connection from l, and takes it over with any that
+// follow closely, under TLS if config is not nil. It returns l's error.
 //
 // It calls open, which must do no I/O on the Conn, to make each Session. The
 // second argument of open is the connection that a net/http server would have
@@ -122,7 +122,7 @@ func (e *Engine) Accept(l net.Listener, config *tls.Config, open func(Conn, net.
 	}
 	if len(e.shards) > 0 {
 		if e.acceptor.learn(l, nc); e.nextShard().adopt(nc, config, open) {
-			e.addQueued(l, config, open)
+			e.acceptWhileBusy(l, config, open)
 			return nil
 		}
 	}

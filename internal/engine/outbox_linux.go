@@ -2,6 +2,7 @@ package engine
 
 import (
 	"runtime"
+	"sync"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -23,17 +24,27 @@ const (
 	streamGap = instant(20 * time.Microsecond)
 )
 
-// A letter is the last bytes of a connection's turn. It belongs to the worker,
+// A letter is the last bytes of a connection's turn. It belongs to the connection,
 // then to the outbox, and then to the worker that sends it.
 type letter struct {
 	conn *pollConn
 	text []byte
 }
 
+var letters = sync.Pool{New: func() any { return new(letter) }}
+
+func (l *letter) recycle() {
+	l.conn, l.text = nil, l.text[:0]
+	letters.Put(l)
+}
+
 // Post implements [Conn].
 func (c *pollConn) Post(p []byte) error {
-	if l := c.blank; len(l.text)+len(p) <= maxLetter {
-		c.letter, l.text = l, append(l.text, p...)
+	if c.letter == nil {
+		c.letter = letters.Get().(*letter)
+	}
+	if l := c.letter; len(l.text)+len(p) <= maxLetter {
+		l.conn, l.text = c, append(l.text, p...)
 		return nil
 	}
 	_, err := c.Write(p)
@@ -44,7 +55,8 @@ func (c *pollConn) Post(p []byte) error {
 func (c *pollConn) sendLetter() (err error) {
 	if l := c.letter; l != nil {
 		_, err = c.write(l.text, 0)
-		c.letter, l.text = nil, l.text[:0]
+		c.letter = nil
+		l.recycle()
 	}
 	return err
 }
@@ -60,17 +72,12 @@ func (c *pollConn) sendNow() bool {
 
 // The methods below need the shard's lock.
 
-// post puts a letter in the outbox, and returns an empty one.
-func (s *shard) post(l *letter, t instant) *letter {
+// post moves c's letter to the outbox.
+func (s *shard) post(c *pollConn, t instant) {
 	if len(s.outbox) == 0 {
 		s.postedAt = t
 	}
-	s.outbox = append(s.outbox, l)
-	if n := len(s.blank); n > 0 {
-		l, s.blank = s.blank[n-1], s.blank[:n-1]
-		return l
-	}
-	return new(letter)
+	s.outbox, c.letter = append(s.outbox, c.letter), nil
 }
 
 func (s *shard) outboxDue(t instant) bool {
@@ -112,10 +119,10 @@ func (s *shard) emptyOutbox(w *worker, t instant) instant {
 	s.mu.Lock()
 	for _, l := range batch {
 		c := l.conn
-		if l.conn = nil; len(l.text) > 0 {
+		if len(l.text) > 0 {
 			c.letter, c.again = l, true // its next turn waits for room, or meets the error
 		} else {
-			s.blank = append(s.blank, l)
+			l.recycle()
 		}
 		s.rest(c, t)
 	}

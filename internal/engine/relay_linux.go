@@ -28,7 +28,6 @@ type worker struct {
 	resume   chan bool // false tells a parked worker to end
 	parkedAt instant
 	serving  *pollConn
-	blank    *letter
 	batch    []*letter
 }
 
@@ -64,7 +63,7 @@ func (s *shard) unlockAndRelay() {
 
 // work is a worker's life. It starts as a spare.
 func (s *shard) work() {
-	w := &worker{resume: make(chan bool, 1), blank: new(letter)}
+	w := &worker{resume: make(chan bool, 1)}
 	defer func() {
 		// A job that ends the goroutine is like one that blocks for ever,
 		// except that its connection must be closed.
@@ -121,9 +120,9 @@ func (s *shard) run(w *worker, j job, t instant) instant {
 		c.state, c.again, c.drained = running, false, false
 		expired := t >= c.idleUntil
 		s.unlockAndRelay()
-		w.serving, c.blank = c, w.blank
+		w.serving = c
 		open := !c.closed.Load() && c.sendNow() && c.session.Serve(expired)
-		w.serving, c.blank = nil, nil
+		w.serving = nil
 		if !open {
 			c.sendNow()
 			c.destroy()
@@ -139,8 +138,7 @@ func (s *shard) run(w *worker, j job, t instant) instant {
 	switch s.lastEnd = t; {
 	case c == nil || c.state != running:
 	case c.letter != nil:
-		c.letter, w.blank.conn = nil, c
-		w.blank = s.post(w.blank, t)
+		s.post(c, t)
 	default:
 		s.rest(c, t)
 	}

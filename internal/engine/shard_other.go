@@ -25,4 +25,4 @@ type acceptor struct{}
 
 func (*acceptor) learn(net.Listener, net.Conn) {}
 
-func (*Engine) addQueued(net.Listener, *tls.Config, func(Conn, net.Conn) Session) {}
+func (*Engine) acceptWhileBusy(net.Listener, *tls.Config, func(Conn, net.Conn) Session) {}
