@@ -28,14 +28,27 @@ func (x *exchange) keep(s message.Span) string { return x.strings.String(x.head.
 
 // Method returns the request's method.
 func (c Ctx) Method() string {
-	return c.text(func(r *http.Request) string { return r.Method }, func(x *exchange) string {
-		for _, method := range [...]string{http.MethodGet, http.MethodPost, http.MethodPut, http.MethodDelete, http.MethodHead} {
-			if x.head.Is(method) {
-				return method
-			}
-		}
-		return x.keep(x.head.Method)
-	})
+	x := c.lock()
+	if x == nil {
+		return ""
+	}
+	defer x.mu.Unlock()
+	if r := x.in.request; r != nil {
+		return r.Method
+	}
+	switch string(x.head.Bytes(x.head.Method)) {
+	case http.MethodGet:
+		return http.MethodGet
+	case http.MethodPost:
+		return http.MethodPost
+	case http.MethodPut:
+		return http.MethodPut
+	case http.MethodDelete:
+		return http.MethodDelete
+	case http.MethodHead:
+		return http.MethodHead
+	}
+	return x.keep(x.head.Method)
 }
 
 // Path returns the path of the request's target, decoded, like URL.Path.

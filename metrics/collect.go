@@ -35,28 +35,26 @@ const (
 
 func (m *Collector) report() tally.Report {
 	counters := make(map[string]float64)
-	for pattern, r := range m.routes.all() {
+	for s := range m.series.all {
 		add := func(kind, first, second string, n float64) {
 			if n > 0 {
-				counters[strings.Join([]string{kind, first, second, strings.ToValidUTF8(pattern, "\uFFFD")}, " ")] += n
+				counters[strings.Join([]string{kind, first, second, strings.ToValidUTF8(s.pattern, "\uFFFD")}, " ")] += n
 			}
 		}
-		for _, s := range *r.series.Load() {
-			var total, micros int64
-			for bucket := range len(bounds) + 1 {
-				var n int64
-				for i := range s.stripes {
-					n += s.stripes[i].buckets[bucket].Load()
-				}
-				total += n
-				add(bucketKind, strconv.Itoa(bucket), "-", float64(n))
-			}
+		var total, micros int64
+		for bucket := range len(bounds) + 1 {
+			var n int64
 			for i := range s.stripes {
-				micros += s.stripes[i].micros.Load()
+				n += s.stripes[i].buckets[bucket].Load()
 			}
-			add(requestsKind, s.method, strconv.Itoa(s.status), float64(total))
-			add(microsKind, "-", "-", float64(micros))
+			total += n
+			add(bucketKind, strconv.Itoa(bucket), "-", float64(n))
 		}
+		for i := range s.stripes {
+			micros += s.stripes[i].micros.Load()
+		}
+		add(requestsKind, s.method, strconv.Itoa(s.status), float64(total))
+		add(microsKind, "-", "-", float64(micros))
 	}
 	return tally.Report{Counters: counters, Gauges: map[string]float64{connectionsKey: float64(m.server.Connections())}}
 }

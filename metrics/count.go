@@ -1,11 +1,9 @@
 package metrics
 
 import (
-	"maps"
 	"math/rand/v2"
 	"runtime"
 	"slices"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -20,22 +18,22 @@ var bounds = [...]time.Duration{
 
 var methods = [...]string{"GET", "POST", "PUT", "DELETE", "PATCH", "HEAD", "OPTIONS", "CONNECT", "TRACE", "other"}
 
-// A table is the counts of every route. Requests read it without a lock, and
-// the rare one that adds to it replaces what it changes.
+// A key names the requests that are counted together.
+type key struct {
+	pattern, method string
+	status          int
+}
+
+// A table holds a series for each key. Requests find theirs without a lock, in
+// chains to which the rare one that is new adds itself.
 type table struct {
 	mu     sync.Mutex
-	routes atomic.Pointer[map[string]*route]
+	chains [1024]atomic.Pointer[series]
 }
 
-type route struct {
-	mu     sync.Mutex
-	series atomic.Pointer[[]*series]
-}
-
-// A series is the requests of one route, method and status.
 type series struct {
-	method  string
-	status  int
+	key
+	next    *series
 	stripes []stripe // so that processors seldom write to the same one
 }
 
@@ -45,34 +43,53 @@ type stripe struct {
 	_       [48]byte // to three cache lines
 }
 
-func (t *table) all() map[string]*route {
-	if routes := t.routes.Load(); routes != nil {
-		return *routes
+// chain hashes a few bytes only. The program chooses the patterns, not its clients.
+func (t *table) chain(k key) *atomic.Pointer[series] {
+	hash := uint(k.status)*31 + uint(len(k.method))
+	if n := len(k.pattern); n > 0 {
+		hash = ((hash*31+uint(n))*31+uint(k.pattern[n/2]))*31 + uint(k.pattern[n*3/4]) + uint(k.pattern[n-1])<<3
 	}
-	return nil
+	return &t.chains[hash%uint(len(t.chains))]
 }
 
-func (t *table) of(pattern string) *route {
-	if r := t.all()[pattern]; r != nil {
-		return r
+func (t *table) find(k key) *series {
+	s := t.chain(k).Load()
+	for s != nil && s.key != k {
+		s = s.next
 	}
+	return s
+}
+
+func (t *table) add(k key) *series {
+	known := slices.Index(methods[:], k.method)
+	if known < 0 {
+		known = len(methods) - 1
+	}
+	k.method = methods[known]
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if r := t.all()[pattern]; r != nil {
-		return r
+	s := t.find(k)
+	if s == nil {
+		s = &series{k, t.chain(k).Load(), make([]stripe, min(runtime.GOMAXPROCS(0), 16))}
+		t.chain(k).Store(s)
 	}
-	r := new(route)
-	r.series.Store(new([]*series))
-	grown := map[string]*route{strings.Clone(pattern): r}
-	maps.Copy(grown, t.all())
-	t.routes.Store(&grown)
-	return r
+	return s
 }
 
-func (r *route) count(method string, status int, took time.Duration) {
-	s := r.find(method, status)
+func (t *table) all(yield func(*series) bool) {
+	for i := range t.chains {
+		for s := t.chains[i].Load(); s != nil; s = s.next {
+			if !yield(s) {
+				return
+			}
+		}
+	}
+}
+
+func (t *table) count(k key, took time.Duration) {
+	s := t.find(k)
 	if s == nil {
-		s = r.add(method, status)
+		s = t.add(k)
 	}
 	stripe, bucket := &s.stripes[0], 0
 	if len(s.stripes) > 1 {
@@ -83,29 +100,7 @@ func (r *route) count(method string, status int, took time.Duration) {
 	}
 	stripe.buckets[bucket].Add(1)
 	// Nanoseconds would overflow within days under many long streams.
-	stripe.micros.Add((took + time.Microsecond/2).Microseconds())
-}
-
-func (r *route) find(method string, status int) *series {
-	for _, s := range *r.series.Load() {
-		if s.status == status && s.method == method {
-			return s
-		}
+	if micros := (took + time.Microsecond/2).Microseconds(); micros > 0 {
+		stripe.micros.Add(micros)
 	}
-	return nil
-}
-
-func (r *route) add(method string, status int) *series {
-	known := slices.Index(methods[:], method)
-	if known < 0 {
-		known = len(methods) - 1
-	}
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	s := r.find(methods[known], status)
-	if s == nil {
-		s = &series{methods[known], status, make([]stripe, min(runtime.GOMAXPROCS(0), 16))}
-		r.series.Store(new(append(slices.Clip(*r.series.Load()), s)))
-	}
-	return s
 }

@@ -29,7 +29,7 @@ import (
 // [prometheus.Collector]. Under prefork, make only one.
 type Collector struct {
 	server *brisk.Server
-	routes table
+	series table
 }
 
 // New returns a collector for server, whose Handler may be set later.
@@ -51,9 +51,11 @@ var epoch = time.Now()
 func (m *Collector) Observe(next brisk.Handler) brisk.Handler {
 	return func(c brisk.Ctx) error {
 		began, status := time.Since(epoch), http.StatusInternalServerError // stays after a panic
-		defer func() { m.routes.of(c.Pattern()).count(c.Method(), status, time.Since(epoch)-began) }()
+		defer func() { m.series.count(key{c.Pattern(), c.Method(), status}, time.Since(epoch)-began) }()
 		err := next(c)
-		c.Fail(err)
+		if err != nil {
+			c.Fail(err)
+		}
 		status = c.Status()
 		return err
 	}

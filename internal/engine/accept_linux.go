@@ -60,7 +60,8 @@ func (a *acceptor) learn(l net.Listener, nc net.Conn) {
 	from.Control(func(fd uintptr) {
 		var err error
 		a.options, err = readOptions(int(fd))
-		a.learnt = err == nil
+		linger, _ := unix.GetsockoptLinger(int(fd), unix.SOL_SOCKET, unix.SO_LINGER)
+		a.learnt = err == nil && linger.Linger == 0 // or closing could block
 	})
 	if a.learnt {
 		to.Control(func(fd uintptr) { a.options.apply(int(fd)) })
@@ -90,9 +91,9 @@ func (e *Engine) acceptWhileBusy(l net.Listener, config *tls.Config, open func(C
 		err = watch.register(unix.EPOLL_CTL_ADD)
 	})
 	var fd int
-	var peer unix.Sockaddr
+	var peer *net.TCPAddr
 	accept := func(listener uintptr) {
-		fd, peer, err = unix.Accept4(int(listener), unix.SOCK_NONBLOCK|unix.SOCK_CLOEXEC)
+		fd, peer, err = acceptSocket(listener)
 	}
 	ticks := time.NewTicker(busyGap / 2)
 	defer ticks.Stop()
@@ -100,7 +101,7 @@ func (e *Engine) acceptWhileBusy(l net.Listener, config *tls.Config, open func(C
 		switch err {
 		case nil:
 			idleTicks = 0
-			e.addSocket(fd, l.Addr().(*net.TCPAddr), tcpAddr(peer), config, open)
+			e.addSocket(fd, l.Addr().(*net.TCPAddr), peer, config, open)
 		case unix.EAGAIN:
 			select {
 			case <-watch.in.wake:
@@ -121,7 +122,7 @@ func (e *Engine) addSocket(fd int, local, remote *net.TCPAddr, config *tls.Confi
 		own, _ := unix.Getsockname(fd)
 		local = tcpAddr(own)
 	}
-	if !e.nextShard().take(fd, local, remote, config, open) {
+	if !e.nextShard().take(&pollConn{fd: fd, local: local, remote: remote, quickClose: true}, config, open) {
 		unix.Close(fd) // the kernel has no memory to watch it
 	}
 }

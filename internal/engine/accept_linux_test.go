@@ -9,8 +9,11 @@ import (
 )
 
 func TestQueuedConnectionsAreLikeAcceptedOnes(t *testing.T) {
-	for _, config := range []net.ListenConfig{{}, {KeepAlive: -1}, {KeepAlive: 77 * time.Second}} {
-		l, err := config.Listen(t.Context(), "tcp", "127.0.0.1:0")
+	for i, config := range []net.ListenConfig{{}, {KeepAlive: -1}, {KeepAlive: 77 * time.Second}, {}} {
+		l, err := config.Listen(t.Context(), "tcp", []string{"127.0.0.1:0", "[::1]:0"}[i/3])
+		if err != nil && i == 3 {
+			t.Skip("there is no IPv6 loopback")
+		}
 		e, engineErr := New(false)
 		if err != nil || engineErr != nil {
 			t.Fatal(err, engineErr)

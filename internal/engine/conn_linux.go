@@ -37,8 +37,9 @@ type pollConn struct {
 	// end of input, or urgent data, raises no second event.
 	readToEnd atomic.Bool
 	// Input on an outbound connection is announced to its reader, not served.
-	announced atomic.Bool
-	outbound  bool
+	announced  atomic.Bool
+	outbound   bool
+	quickClose bool // it is known to have no SO_LINGER
 
 	// These belong to whoever is reading.
 	drained bool  // no input is left that the poller will not announce
@@ -157,7 +158,11 @@ func (c *pollConn) leave(dispose func(fd int)) {
 
 func (c *pollConn) destroy() {
 	c.leave(func(fd int) {
-		unix.Close(fd)
+		if c.quickClose {
+			closeSocket(fd)
+		} else {
+			unix.Close(fd)
+		}
 		c.session.Closed()
 	})
 }

@@ -83,7 +83,7 @@ func (s *shard) adopt(nc net.Conn, config *tls.Config, open func(Conn, net.Conn)
 	if fd < 0 {
 		return false
 	}
-	taken := s.take(fd, nc.LocalAddr(), nc.RemoteAddr(), config, func(c Conn, _ net.Conn) Session {
+	taken := s.take(&pollConn{fd: fd, local: nc.LocalAddr(), remote: nc.RemoteAddr()}, config, func(c Conn, _ net.Conn) Session {
 		nc.Close() // before the first turn, whose close must be the socket's last
 		return open(c, nil)
 	})
@@ -93,10 +93,10 @@ func (s *shard) adopt(nc net.Conn, config *tls.Config, open func(Conn, net.Conn)
 	return taken
 }
 
-// take makes a connection of a socket, and reports whether it could.
-func (s *shard) take(fd int, local, remote net.Addr, config *tls.Config, open func(Conn, net.Conn) Session) bool {
+// take adds a connection that has only its socket, and reports whether it could.
+func (s *shard) take(c *pollConn, config *tls.Config, open func(Conn, net.Conn) Session) bool {
 	// The connection counts as running until its Session exists.
-	c := &pollConn{shard: s, fd: fd, local: local, remote: remote, state: running, idleUntil: never, drained: true}
+	c.shard, c.state, c.idleUntil, c.drained = s, running, never, true
 	s.mu.Lock()
 	s.insert(c)
 	s.mu.Unlock()

@@ -3,6 +3,8 @@
 package engine
 
 import (
+	"encoding/binary"
+	"net"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -56,3 +58,24 @@ func readyEvents(epfd uintptr, events []unix.EpollEvent) int {
 	count, _ := result(n, errno)
 	return count
 }
+
+func acceptSocket(listener uintptr) (int, *net.TCPAddr, error) {
+	// File.Fd can make a listener block at any time, as when it is passed to a child.
+	if flags, _, _ := unix.RawSyscall(unix.SYS_FCNTL, listener, unix.F_GETFL, 0); flags&unix.O_NONBLOCK == 0 {
+		return 0, nil, unix.EINVAL
+	}
+	var raw unix.RawSockaddrInet6 // an IPv4 address fits, with its port in the same place
+	size := uint32(unsafe.Sizeof(raw))
+	fd, _, errno := unix.RawSyscall6(unix.SYS_ACCEPT4, listener, uintptr(unsafe.Pointer(&raw)), uintptr(unsafe.Pointer(&size)),
+		unix.SOCK_NONBLOCK|unix.SOCK_CLOEXEC, 0, 0)
+	if errno != 0 {
+		return 0, nil, errno
+	}
+	port := int(binary.BigEndian.Uint16((*[2]byte)(unsafe.Pointer(&raw.Port))[:]))
+	if raw.Family == unix.AF_INET {
+		return int(fd), tcpAddr(&unix.SockaddrInet4{Port: port, Addr: (*unix.RawSockaddrInet4)(unsafe.Pointer(&raw)).Addr}), nil
+	}
+	return int(fd), tcpAddr(&unix.SockaddrInet6{Port: port, Addr: raw.Addr, ZoneId: raw.Scope_id}), nil
+}
+
+func closeSocket(fd int) { unix.RawSyscall(unix.SYS_CLOSE, uintptr(fd), 0, 0) }

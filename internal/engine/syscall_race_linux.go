@@ -3,6 +3,7 @@
 package engine
 
 import (
+	"net"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -22,3 +23,10 @@ func readyEvents(epfd uintptr, events []unix.EpollEvent) int {
 	n, _ := unix.EpollWait(int(epfd), events, 0)
 	return max(n, 0)
 }
+
+func acceptSocket(listener uintptr) (int, *net.TCPAddr, error) {
+	fd, peer, err := unix.Accept4(int(listener), unix.SOCK_NONBLOCK|unix.SOCK_CLOEXEC)
+	return fd, tcpAddr(peer), err
+}
+
+func closeSocket(fd int) { unix.Close(fd) }

@@ -73,16 +73,21 @@ func (c *claim) nanos(name string) float64 {
 	return nanos
 }
 
-// cheaper reports whether one benchmark beats another by more than the noise.
+// cheaper reports whether one benchmark beats another by more than the noise. It
+// compares each repeat of the one with the same repeat of the other.
 func (c *claim) cheaper(a, b string) bool {
 	if c.nanos(a); c.nanos(b) == 0 || c.missing != nil {
 		return false
 	}
-	first, second := results.Estimated(c.Benchmark(a).Nanos), results.Estimated(c.Benchmark(b).Nanos)
-	if first.High >= second.Low && second.High >= first.Low {
-		c.say("a tie")
+	var ratios []float64
+	for i, first := range c.Benchmark(a).Nanos {
+		if second := c.Benchmark(b).Nanos; i < len(second) {
+			ratios = append(ratios, second[i]/first)
+		}
 	}
-	return first.High < second.Low
+	ratio := results.Estimated(ratios)
+	c.say("the first is %v as fast", ratio)
+	return ratio.Bounded() && ratio.Low > 1
 }
 
 // apart goes with evidence that compares two cases.
