@@ -12,8 +12,8 @@ import (
 )
 
 const (
-	// stopGrace is how long a stopped server waits for a request that has
-	// begun to arrive, for the first one of a new connection, and for the one
+	// stopGrace is how long a stopped server waits for more of a request that
+	// has begun to arrive, for the first one of a new connection, and for the one
 	// after a reply that had promised to keep the connection.
 	stopGrace = time.Second
 

@@ -81,7 +81,8 @@ func (c *conn) await(outcome pipeline.Outcome, answered, resumed, expired bool) 
 	case !stopping && !s.noKeepAlives.Load():
 	case outcome == pipeline.Idle && !fresh && !(stopping && (answered || c.graced)):
 		return answered && c.linger()
-	case stopping && (!c.graced || answered):
+	case stopping && (!c.graced || answered || s.stoppedWithin(s.readHeaderTimeout())):
+		// So a request that is trickling in is waited for, and a silent client is not.
 		c.graced = true
 		c.sock.SetIdleTimeout(stopGrace)
 	}

@@ -56,10 +56,11 @@ func TestNegotiate(t *testing.T) {
 		{"Accept-Encoding", "", "gzip", ""},
 		{"Accept-Encoding", "gzip, deflate, br", "zstd br gzip", "br"},
 		{"Accept-Encoding", "*, br;Q=0 , zstd;q=0.1", "zstd br gzip", "gzip"},
+		{"Accept-Encoding", "*\nbr;q=0", "br gzip", "gzip"},
 		{"Accept-Language", "de, en;q=0.5", "en-GB den de-CH", "de-CH"},
 	} {
 		w, r := httptest.NewRecorder(), httptest.NewRequest("GET", "/", nil)
-		r.Header.Set(test.header, test.wishes)
+		r.Header[test.header] = strings.Split(test.wishes, "\n")
 		brisk.Handler(func(c brisk.Ctx) error { return c.Text(200, c.Negotiate(test.header, strings.Fields(test.offers)...)) }).ServeHTTP(w, r)
 		equal(t, test.wishes, w.Body.String()+" "+w.Header().Get("Vary"), test.want+" "+test.header)
 	}

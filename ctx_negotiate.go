@@ -4,7 +4,6 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/briskhttp/brisk/internal/arena"
 	"github.com/briskhttp/brisk/internal/message"
 )
 
@@ -16,7 +15,7 @@ import (
 // A client that does not send the header takes the first offer, but no encoding.
 func (c Ctx) Negotiate(header string, offers ...string) string {
 	c.AddHeader("Vary", header)
-	wishes := arena.Freeze(c.Raw().Header(header))
+	wishes := c.headerList(header)
 	if wishes == "" && len(offers) > 0 && !message.EqualFold(header, "Accept-Encoding") {
 		return offers[0]
 	}
@@ -28,6 +27,23 @@ func (c Ctx) Negotiate(header string, offers ...string) string {
 		}
 	}
 	return best
+}
+
+// headerList joins the lines of a header that is a list. It must not be kept.
+func (c Ctx) headerList(name string) string {
+	x := c.lock()
+	if x == nil {
+		return ""
+	}
+	defer x.mu.Unlock()
+	if r := x.in.request; r != nil {
+		return strings.Join(r.Header.Values(name), ",")
+	}
+	lines := make([]string, 0, 2)
+	for i := x.head.Find(name, 0); i >= 0; i = x.head.Find(name, i+1) {
+		lines = append(lines, x.head.Peek(x.head.Fields[i].Value))
+	}
+	return strings.Join(lines, ",")
 }
 
 // quality returns the weight of the most specific wish that covers the offer.

@@ -3,6 +3,7 @@ package brisk_test
 import (
 	"context"
 	"fmt"
+	"io"
 	"log"
 	"net/http"
 	"net/http/httptest"
@@ -10,14 +11,15 @@ import (
 	"os/signal"
 	"strings"
 	"syscall"
+	"time"
 
 	"github.com/briskhttp/brisk"
+	"github.com/briskhttp/brisk/middleware"
 )
 
 func ExampleListenAndServe() {
-	mux := http.NewServeMux()
-	mux.HandleFunc("GET /", func(w http.ResponseWriter, r *http.Request) { fmt.Fprintln(w, "hello") })
-	log.Fatal(brisk.ListenAndServe(":8080", mux)) // was http.ListenAndServe
+	handler := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { fmt.Fprintln(w, "hello") })
+	log.Fatal(brisk.ListenAndServe(":8080", handler)) // was http.ListenAndServe
 }
 
 func ExampleServer_Run() {
@@ -59,7 +61,7 @@ func ExampleCtx_Bind() {
 	}
 	router := brisk.NewRouter()
 	router.Post("/shops/{shop}/search", func(c brisk.Ctx) error {
-		search := Search{Page: 1}
+		search := Search{Page: 1} // a field that the request does not mention keeps its value
 		if err := c.Bind(&search); err != nil {
 			return err
 		}
@@ -91,4 +93,36 @@ func ExampleMiddleware() {
 	// 200 note 1
 	// PUT /notes/1 got 405
 	// 405 {"title":"Method Not Allowed","status":405}
+}
+
+func ExampleRouter() {
+	router, auth, small := brisk.NewRouter(), middleware.BearerAuth(middleware.Tokens(map[string]string{"ada": "secret"})), middleware.BodyLimit(1<<20)
+	list := func(c brisk.Ctx) error { return c.JSON(http.StatusOK, []string{"a note"}) }
+	update := func(c brisk.Ctx) error { return c.Text(http.StatusOK, "saved "+c.Param("id")) }
+
+	router.Use(middleware.ETag())                // all routes, and 404s, 405s and preflights
+	notes := router.Group("/notes", auth)        // a prefix, middleware, or both
+	notes.Get("", list)                          // GET /notes
+	notes.Put("/{id}", update, small)            // middleware for one route
+	router.Mount("/debug", http.DefaultServeMux) // any http.Handler; it sees the whole path
+
+	show(router, "GET", "/notes", "")
+	// Output: 401 {"title":"Unauthorized","status":401,"detail":"the request needs the header Authorization: Bearer"}
+}
+
+func ExampleCtx_Parts() {
+	storage := io.Discard
+	brisk.NewRouter().Post("/uploads", func(c brisk.Ctx) error {
+		c.SetBodyLimit(1 << 30)            // the whole form; 413 past it
+		c.SetBodyTimeout(30 * time.Second) // without a byte; 408 past it
+		for part, err := range c.Parts() {
+			if err != nil {
+				return err
+			}
+			if _, err := io.Copy(storage, part); err != nil {
+				return err
+			}
+		}
+		return c.Text(http.StatusCreated, "stored")
+	})
 }

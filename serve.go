@@ -59,7 +59,7 @@ func (s *Server) serve(l net.Listener, config *tls.Config) error {
 	})
 	defer ln.close()
 
-	e, err := engine.New(s.Portable || s.ConnState != nil || s.ConnContext != nil || len(s.TLSNextProto) > 0)
+	e, err := engine.New(s.engineMode())
 	if err != nil {
 		return err
 	}
@@ -97,6 +97,16 @@ func (s *Server) serve(l net.Listener, config *tls.Config) error {
 		}
 		pause = min(2*pause, maxAcceptPause)
 	}
+}
+
+func (s *Server) engineMode() engine.Mode {
+	switch {
+	case s.ConnState != nil || s.ConnContext != nil || len(s.TLSNextProto) > 0:
+		return engine.Exposed
+	case s.Portable:
+		return engine.Portable
+	}
+	return engine.Sharded
 }
 
 // temporary reports whether Accept may work later, as after running out of

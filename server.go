@@ -119,6 +119,7 @@ type Server struct {
 	date        dateCache
 
 	phase        atomic.Int32
+	stoppedAt    time.Time // set before phase
 	noKeepAlives atomic.Bool
 	signals      signals
 

@@ -157,6 +157,9 @@ func (s *Server) keepsAlive() bool {
 	return s.phase.Load() == serving && !s.noKeepAlives.Load()
 }
 
+// stoppedWithin is for a server that has been seen to be stopped.
+func (s *Server) stoppedWithin(d time.Duration) bool { return time.Since(s.stoppedAt) < d }
+
 // signals tell the phases to those that wait for them.
 type signals struct {
 	once     sync.Once
@@ -178,6 +181,9 @@ func (s *Server) advance(phase int32) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	was := s.phase.Load()
+	if phase == stopped && was != stopped {
+		s.stoppedAt = time.Now()
+	}
 	s.phase.Store(max(was, phase))
 	if was == serving {
 		close(s.signals.get().draining)

@@ -37,6 +37,7 @@ func TestClientsAndProxiesAreMeasured(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
+	expect(t, lab("chart", filepath.Join(out, "results.json")), "<svg", "proxy : nginx", "error: <nil>")
 	for _, e := range f.Experiments {
 		c := e.Case("small")
 		if len(c.Runs) < 4 || slices.ContainsFunc(c.Notes, func(n results.Note) bool { return n.Fault }) {

@@ -38,7 +38,7 @@ func rootCommand() *cobra.Command {
 			if len(args) == 0 {
 				return cmd.Help()
 			}
-			return fmt.Errorf("there is no command %q; the commands are list, run, load, diff", args[0])
+			return fmt.Errorf("there is no command %q; the commands are list, run, load, diff, chart", args[0])
 		},
 	}
 	root.AddCommand(
@@ -46,6 +46,7 @@ func rootCommand() *cobra.Command {
 		runCommand(),
 		loadCommand(),
 		&cobra.Command{Use: "diff OLD.json NEW.json", Short: "Say what changed beyond the noise", Args: cobra.ExactArgs(2), RunE: diff},
+		&cobra.Command{Use: "chart RESULTS.json", Short: "Print the headline ratios as an SVG chart", Args: cobra.ExactArgs(1), RunE: chart},
 	)
 	return root
 }
@@ -85,4 +86,12 @@ func diff(cmd *cobra.Command, paths []string) error {
 	}
 	fmt.Fprintf(w, "%d changed beyond the noise, %d did not\n", len(d.Changes), d.Unchanged)
 	return nil
+}
+
+func chart(cmd *cobra.Command, paths []string) error {
+	f, err := results.Read(paths[0])
+	if err != nil {
+		return err
+	}
+	return report.Headline(cmd.OutOrStdout(), f)
 }

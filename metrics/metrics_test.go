@@ -18,18 +18,6 @@ import (
 	"github.com/briskhttp/brisk/metrics"
 )
 
-func Example() {
-	router := brisk.NewRouter()
-	server := &brisk.Server{Addr: "127.0.0.1:8080", Handler: router}
-
-	collector := metrics.New(server)
-	prometheus.MustRegister(collector)
-	router.Use(collector.Observe)
-	router.Get("/metrics", brisk.FromHTTP(promhttp.Handler()))
-
-	log.Fatal(server.ListenAndServe())
-}
-
 func TestAScrape(t *testing.T) {
 	router, mux, registry := brisk.NewRouter(), http.NewServeMux(), prometheus.NewPedanticRegistry()
 	server := &brisk.Server{Handler: router, ErrorLog: log.New(io.Discard, "", 0)}

@@ -9,9 +9,14 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// busyGap is how close together connections must come to be taken straight from
-// the socket. The closing of the listener may go unnoticed for that long.
-const busyGap = 10 * time.Millisecond
+const (
+	// busyGap is how close together connections must come to be taken straight
+	// from the socket. The closing of the listener may go unnoticed for that long.
+	busyGap = 10 * time.Millisecond
+	// busyLimit is how long that goes on before Accept, which alone knows the
+	// listener's deadline, has another turn.
+	busyLimit = 50 * time.Millisecond
+)
 
 // acceptOptions are the socket options that a TCPListener's Accept may set.
 var acceptOptions = [...]struct{ level, name int }{
@@ -82,14 +87,17 @@ func (e *Engine) acceptWhileBusy(l net.Listener, config *tls.Config, open func(C
 	if !watch.join() {
 		return
 	}
-	defer watch.leave(func(int) {
-		raw.Control(func(fd uintptr) { unix.EpollCtl(watch.shard.epfd, unix.EPOLL_CTL_DEL, int(fd), nil) })
-	})
+	defer watch.leave(func(int) {})
 	watch.prepareWait(&watch.in)
 	raw.Control(func(fd uintptr) {
 		watch.fd = int(fd)
 		err = watch.register(unix.EPOLL_CTL_ADD)
 	})
+	if err != nil {
+		return // another engine has the same listener, say
+	}
+	defer raw.Control(func(fd uintptr) { unix.EpollCtl(watch.shard.epfd, unix.EPOLL_CTL_DEL, int(fd), nil) })
+	defer func() { a.last = now() }()
 	var fd int
 	var peer *net.TCPAddr
 	accept := func(listener uintptr) {
@@ -97,7 +105,7 @@ func (e *Engine) acceptWhileBusy(l net.Listener, config *tls.Config, open func(C
 	}
 	ticks := time.NewTicker(busyGap / 2)
 	defer ticks.Stop()
-	for idleTicks := 0; idleTicks < 2 && (err == nil || err == unix.EAGAIN) && raw.Control(accept) == nil; {
+	for idleTicks := 0; idleTicks < 2 && now()-t < instant(busyLimit) && (err == nil || err == unix.EAGAIN) && raw.Control(accept) == nil; {
 		switch err {
 		case nil:
 			idleTicks = 0

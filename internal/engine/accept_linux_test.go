@@ -14,7 +14,7 @@ func TestQueuedConnectionsAreLikeAcceptedOnes(t *testing.T) {
 		if err != nil && i == 3 {
 			t.Skip("there is no IPv6 loopback")
 		}
-		e, engineErr := New(false)
+		e, engineErr := New(Sharded)
 		if err != nil || engineErr != nil {
 			t.Fatal(err, engineErr)
 		}

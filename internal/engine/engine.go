@@ -85,6 +85,7 @@ type Conn interface {
 
 // An Engine serves the connections of one listener.
 type Engine struct {
+	mode     Mode
 	shards   []*shard
 	next     int // the shard that gets the next connection
 	acceptor acceptor
@@ -95,11 +96,23 @@ type Engine struct {
 	stop  sync.Once
 }
 
-// New starts an engine. If portable, every connection gets a goroutine.
-func New(portable bool) (*Engine, error) {
-	e := &Engine{done: make(chan struct{})}
+// A Mode is what a server needs of its connections.
+type Mode uint8
+
+const (
+	// Sharded puts in a shard every connection that can go there.
+	Sharded Mode = iota
+	// Portable gives every connection a goroutine.
+	Portable
+	// Exposed is Portable for connections whose deadlines the server's user can set.
+	Exposed
+)
+
+// New starts an engine.
+func New(mode Mode) (*Engine, error) {
+	e := &Engine{mode: mode, done: make(chan struct{})}
 	e.users.Store(1)
-	if !portable {
+	if mode == Sharded {
 		if err := e.startShards(); err != nil {
 			e.Stop()
 			return nil, err

@@ -26,9 +26,9 @@ func (s *script) Closed()                 { close(s.closed) }
 
 // onBoth runs test with each engine. connect returns the client's end.
 func onBoth(t *testing.T, test func(t *testing.T, connect func(func(Conn, bool) bool) (*net.TCPConn, *script))) {
-	for name, portable := range map[string]bool{"default": false, "portable": true} {
+	for name, mode := range map[string]Mode{"default": Sharded, "portable": Portable} {
 		t.Run(name, func(t *testing.T) {
-			e, err := New(portable)
+			e, err := New(mode)
 			l, listenErr := net.Listen("tcp", "127.0.0.1:0")
 			if err != nil || listenErr != nil {
 				t.Fatal(err, listenErr)

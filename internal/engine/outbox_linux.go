@@ -14,11 +14,15 @@ import (
 // sent several in a row. A connection counts as running until its letter has gone.
 //
 // The outbox is emptied when it is full or old, before a worker parks or yields,
-// and by a spare, which runs as soon as a job blocks.
+// and by a spare, which runs as soon as a job blocks. A job that computes for long
+// does hold it up, and after one has, no job is started before it is empty.
 const (
 	maxLetter  = 8 << 10
 	maxLetters = 16
 	maxDelay   = instant(100 * time.Microsecond)
+	// A letter that waited for harmfulDelay has been held up, and caution follows.
+	harmfulDelay = instant(5 * time.Millisecond)
+	caution      = instant(10 * time.Second)
 	// A stream is minStreak jobs or more, each ending within streamGap of the last.
 	minStreak = 3
 	streamGap = instant(20 * time.Microsecond)
@@ -81,20 +85,21 @@ func (s *shard) post(c *pollConn, t instant) {
 }
 
 func (s *shard) outboxDue(t instant) bool {
-	return len(s.outbox) >= maxLetters || len(s.outbox) > 0 && t-s.postedAt > maxDelay
+	return len(s.outbox) >= maxLetters || len(s.outbox) > 0 && (t-s.postedAt > maxDelay || t < s.cautiousUntil)
 }
 
 // settleOutbox is for a worker that is about to park or yield. Handlers that
 // blocked tend to be woken together, and each then ends on a worker of its own.
 // The first of a stream lets the others run, and sends for them all.
 func (s *shard) settleOutbox(w *worker, t instant) instant {
-	if s.streak >= minStreak && s.queue.len() == 0 {
+	if s.streak >= minStreak && s.queue.len() == 0 && t >= s.cautiousUntil {
 		if s.collecting {
 			return t
 		}
 		s.collecting = true
 		s.mu.Unlock()
 		runtime.Gosched()
+		t = now()
 		s.mu.Lock()
 		s.collecting = false
 	}
@@ -105,6 +110,9 @@ func (s *shard) settleOutbox(w *worker, t instant) instant {
 func (s *shard) emptyOutbox(w *worker, t instant) instant {
 	if len(s.outbox) == 0 {
 		return t
+	}
+	if t-s.postedAt > harmfulDelay {
+		s.cautiousUntil = t + caution
 	}
 	batch := s.outbox
 	s.outbox, w.batch = w.batch[:0], batch

@@ -80,7 +80,12 @@ func (c *portableConn) await() (expired bool) {
 	c.mu.Lock()
 	if !c.woken {
 		c.waiting = true
-		c.deadline.setIdle(c.Conn, c.idleUntil)
+		exposed := c.engine.mode == Exposed // so the log may not know the deadline
+		if exposed {
+			c.SetReadDeadline(c.idleUntil)
+		} else {
+			c.deadline.setIdle(c.Conn, c.idleUntil)
+		}
 		c.mu.Unlock()
 		if c.watched != nil {
 			c.join()
@@ -88,7 +93,7 @@ func (c *portableConn) await() (expired bool) {
 			c.readAhead()
 		}
 		c.mu.Lock()
-		if c.woken {
+		if c.woken || exposed {
 			c.SetReadDeadline(time.Time{})
 		}
 	}

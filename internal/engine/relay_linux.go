@@ -118,7 +118,7 @@ func (s *shard) run(w *worker, j job, t instant) instant {
 		j.task.Run()
 	} else {
 		c.state, c.again, c.drained = running, false, false
-		expired := t >= c.idleUntil
+		expired := !c.idleSet && t >= c.idleUntil
 		s.unlockAndRelay()
 		w.serving = c
 		open := !c.closed.Load() && c.sendNow() && c.session.Serve(expired)
@@ -148,7 +148,7 @@ func (s *shard) run(w *worker, j job, t instant) instant {
 // rest ends a connection's turn. If it has more to do, it goes to the back of
 // the queue.
 func (s *shard) rest(c *pollConn, t instant) {
-	if c.idleSet {
+	if c.idleSet && c.letter == nil { // the wait begins when the reply has gone
 		c.idleSet, c.idleUntil = false, t.add(c.idle)
 	}
 	c.state = idle

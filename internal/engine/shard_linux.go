@@ -25,11 +25,12 @@ type shard struct {
 	parked []*worker // most recently parked last
 	spares int       // workers that are runnable and will look at the queue
 
-	outbox     []*letter // see outbox_linux.go
-	postedAt   instant   // of the first letter
-	lastEnd    instant   // of a job
-	streak     int       // jobs in the present stream
-	collecting bool      // a worker has yielded, and will empty the outbox
+	outbox        []*letter // see outbox_linux.go
+	postedAt      instant   // of the first letter
+	cautiousUntil instant
+	lastEnd       instant // of a job
+	streak        int     // jobs in the present stream
+	collecting    bool    // a worker has yielded, and will empty the outbox
 
 	conns      []*pollConn // by slot
 	freeSlots  []int32

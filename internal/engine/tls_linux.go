@@ -54,7 +54,8 @@ func newTLSSession(c *pollConn, config *tls.Config, open func(Conn, net.Conn) Se
 func (t *tlsConn) Serve(expired bool) bool {
 	t.emptied = false
 	if !t.Session.Serve(expired) {
-		if !t.closed.Load() {
+		// The alert has a short deadline of its own, which must not cover the reply.
+		if !t.closed.Load() && t.sendNow() {
 			t.secure.CloseWrite()
 		}
 		return false
@@ -107,6 +108,7 @@ func (t *tlsConn) SendFile(head []byte, src *io.LimitedReader) (int64, error) {
 }
 
 func (t *tlsConn) CloseWrite() error {
+	t.sendNow()
 	t.secure.CloseWrite() // fails only if the handshake or the socket has
 	return t.pollConn.CloseWrite()
 }

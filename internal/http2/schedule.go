@@ -20,7 +20,9 @@ const (
 )
 
 // warningTime is how long a peer has to answer the PING that follows a warning.
-const warningTime = time.Second
+// A slow peer loses a stream if it is too short. A dead one holds Shutdown for
+// that long, and programs often give that five seconds.
+const warningTime = 3 * time.Second
 
 // The payloads of our PINGs.
 const (

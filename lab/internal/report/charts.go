@@ -56,6 +56,14 @@ func render(title string, p *plot.Plot, legend *plot.Legend) chart {
 
 // bars draws one estimate for each name, from the top down.
 func bars(title, unit string, names []string, estimates []results.Estimate) (chart, error) {
+	p, err := barPlot(unit, names, estimates, colour)
+	if err != nil {
+		return chart{}, err
+	}
+	return render(title, p, nil), nil
+}
+
+func barPlot(unit string, names []string, estimates []results.Estimate, colour func(int) color.Color) (*plot.Plot, error) {
 	p := plot.New()
 	p.X.Label.Text, p.X.Min = unit, 0
 	grid := plotter.NewGrid()
@@ -69,7 +77,7 @@ func bars(title, unit string, names []string, estimates []results.Estimate) (cha
 		}
 		bar, err := plotter.NewBarChart(plotter.Values{e.Median}, vg.Length(min(18, 160/len(names))))
 		if err != nil {
-			return chart{}, err
+			return nil, err
 		}
 		bar.Horizontal, bar.XMin, bar.Color, bar.LineStyle.Width = true, float64(y), colour(i), 0
 		p.Add(bar)
@@ -79,13 +87,13 @@ func bars(title, unit string, names []string, estimates []results.Estimate) (cha
 				plotter.XErrors
 			}{plotter.XYs{{X: e.Median, Y: float64(y)}}, plotter.XErrors{{Low: e.Median - e.Low, High: e.High - e.Median}}})
 			if err != nil {
-				return chart{}, err
+				return nil, err
 			}
 			p.Add(whisker)
 		}
 	}
 	p.NominalY(labels...)
-	return render(title, p, nil), nil
+	return p, nil
 }
 
 // lines draws one series for each of a case's runs.

@@ -8,8 +8,8 @@ import (
 	"time"
 )
 
-// sessionLimit bounds a connection's life, so that a hang is a failure.
-const sessionLimit = 30 * time.Second
+// patience bounds each exchange, so that a hang is a failure.
+const patience = 30 * time.Second
 
 // A Service is a server's two loopback addresses.
 type Service struct{ Name, Clear, TLS string }
@@ -103,11 +103,11 @@ func dial(ctx context.Context, s Service, p protocol) (*link, error) {
 	if p.secure {
 		address = s.TLS
 	}
-	nc, err := (&net.Dialer{Timeout: sessionLimit}).DialContext(ctx, "tcp", address)
+	nc, err := (&net.Dialer{Timeout: patience}).DialContext(ctx, "tcp", address)
 	if err != nil {
 		return nil, err
 	}
-	nc.SetDeadline(time.Now().Add(sessionLimit))
+	nc.SetDeadline(time.Now().Add(patience))
 	w := &wire{TCPConn: nc.(*net.TCPConn), release: context.AfterFunc(ctx, func() { nc.Close() })}
 	l := &link{wire: w, conn: w}
 	if p.secure {
@@ -129,6 +129,11 @@ func dial(ctx context.Context, s Service, p protocol) (*link, error) {
 		l.speaker = newHTTP1(l.conn)
 	}
 	return l, nil
+}
+
+func (l *link) exchange(calls ...*call) (more bool, err error) {
+	l.wire.SetDeadline(time.Now().Add(patience))
+	return l.speaker.exchange(calls...)
 }
 
 func (l *link) close() {
