@@ -135,6 +135,9 @@ func oracle(raw []byte) (view, error) {
 	if err != nil {
 		return view{}, err
 	}
+	if r.RequestURI == "" {
+		return view{}, errRequestLine // it takes a CONNECT to nowhere
+	}
 	body, err := io.ReadAll(r.Body)
 	return view{describe(r.Method, r.RequestURI, r.URL, r.ProtoMinor, r.ContentLength, r.Close, r.Header, r.Trailer, body), in.Buffered() + source.Len()}, err
 }
@@ -143,7 +146,7 @@ func oracle(raw []byte) (view, error) {
 var spaceBeforeExtension = regexp.MustCompile(`\n[0-9a-fA-F]+[ \t]+;`)
 
 // stricter is the refusals of requests that http.ReadRequest accepts. Some are
-// made later by net/http's server; docs/differences.md lists the others.
+// made later by net/http's server; docs/migration.md lists the others.
 var stricter = []error{
 	errNoHost, errMajor, errExpectation, errSpaceInName, errFolded, errBothFramings, errOldChunked, errCoding,
 	errTrailerName, errBareLF, errChunkExt, errChunkOverhead,
