@@ -11,9 +11,9 @@ import (
 )
 
 // A requestContext is a request's context. Most are never watched, so it does
-// nothing until the first Done, or an Err that may not be nil. Then it makes a real cancellable context
-// and passes Value to that, which is how derived contexts find it and attach
-// themselves without a goroutine each.
+// nothing until the first Done, or an Err that may not be nil. Then it makes a
+// real cancellable context and passes Value to that, which is how derived
+// contexts find it and attach themselves without a goroutine each.
 type requestContext struct {
 	owner Ctx
 	conn  *conn

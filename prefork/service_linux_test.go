@@ -19,19 +19,21 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
+	"github.com/redis/go-redis/v9"
 	"golang.org/x/sys/unix"
 
 	"github.com/briskhttp/brisk"
 	"github.com/briskhttp/brisk/metrics"
 	"github.com/briskhttp/brisk/middleware"
 	"github.com/briskhttp/brisk/prefork"
+	"github.com/briskhttp/brisk/store/redisstore"
 )
 
 // The tests run copies of their own program as the service in this file.
 const optionsVariable = "PREFORK_TEST_OPTIONS"
 
 type options struct {
-	Addr, AdminAddr, Cert, Key             string
+	Addr, AdminAddr, Cert, Key, Redis      string
 	Workers, RecoverThreshold              int
 	OneSocket, Pin, LocalLimit, OwnSignals bool
 	HangTimeout, StartTimeout              time.Duration
@@ -108,6 +110,9 @@ func runService(o options) error {
 			panic("in Setup")
 		case v == "stalls":
 			time.Sleep(time.Hour)
+		}
+		if o.Redis != "" {
+			w.Store = redisstore.New(redis.NewClient(&redis.Options{Addr: o.Redis, ContextTimeoutEnabled: true}), "")
 		}
 		addRoutes(router, w)
 		return nil

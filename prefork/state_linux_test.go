@@ -9,6 +9,7 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/briskhttp/brisk/internal/storetest"
 	"github.com/briskhttp/brisk/internal/testkit"
 )
 
@@ -45,6 +46,16 @@ func TestALimitIsExactAcrossWorkersReloadsAndCrashes(t *testing.T) {
 	s.kill(s.awaitVersion("v1")[0].PID)
 	s.hammer("/limited", 900, statuses, workers)
 	if fmt.Sprint(statuses) != "map[200:1000 429:500]" || len(workers) < 8 {
+		t.Errorf("%v from %d workers", statuses, len(workers))
+	}
+}
+
+func TestALimitIsExactAcrossTwoServicesOnOneRedis(t *testing.T) {
+	o, statuses, workers := options{Redis: storetest.Redis(t)}, map[int]int{}, map[string]bool{}
+	for _, s := range []*service{start(t, o), start(t, o)} {
+		s.hammer("/limited", 700, statuses, workers)
+	}
+	if fmt.Sprint(statuses) != "map[200:1000 429:400]" || len(workers) != 4 {
 		t.Errorf("%v from %d workers", statuses, len(workers))
 	}
 }

@@ -29,7 +29,9 @@ var (
 // A Store maps keys to values. Both may hold any bytes, or none. A store that is
 // full may drop an entry before it expires, so keep in it only what can be lost.
 //
-// The interface will never gain a method. All methods may be called concurrently, and each is atomic. They fail if ctx
+// The interface will never gain a method.
+//
+// All methods may be called concurrently, and each is atomic. They fail if ctx
 // has ended, and do not wait past its deadline. [ErrTooLarge] and
 // [ErrNotCounter] leave the key as it was; after any other error, the change may
 // or may not have been made.

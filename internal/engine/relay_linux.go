@@ -42,7 +42,8 @@ func (s *shard) schedule(c *pollConn) {
 	}
 }
 
-// unlockAndRelay unlocks the shard and sees to it that queued jobs and letters have a spare.
+// unlockAndRelay unlocks the shard and sees to it that queued jobs and letters
+// have a spare.
 func (s *shard) unlockAndRelay() {
 	if s.spares > 0 || s.queue.len() == 0 && (len(s.outbox) == 0 || s.collecting) {
 		s.mu.Unlock()
