@@ -70,6 +70,7 @@ type Client struct {
 	// mu guards the rest, every pool, and the part of each conn that says so.
 	mu       sync.Mutex
 	pools    map[origin]*pool
+	recent   *pool // of pools, to spare most calls the hashing
 	patrol   patrol
 	sessions tls.ClientSessionCache
 }
@@ -134,7 +135,7 @@ func (c *Client) Do(ctx context.Context, req *Request, res *Response) error {
 // applying, and req.Body must not change.
 func (c *Client) Open(ctx context.Context, req *Request, res *Response) error {
 	res.reset()
-	call, err := req.call()
+	call, err := req.call(&res.url)
 	if err != nil {
 		return &Error{Stage: StageRequest, Host: call.origin.String(), Err: err}
 	}

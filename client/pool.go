@@ -71,9 +71,9 @@ func (c *Client) fill(ctx context.Context, p *pool, body *replyBody) (cn *conn, 
 func (c *Client) take(ctx context.Context, o origin, body *replyBody) (*pool, *conn, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	p := c.pools[o]
-	if p == nil {
-		p = c.newPool(o)
+	p := c.recent
+	if p == nil || p.origin != o {
+		p = c.findPool(o)
 	}
 	var cn *conn
 	switch n := len(p.idle); {
@@ -93,13 +93,15 @@ func (c *Client) take(ctx context.Context, o origin, body *replyBody) (*pool, *c
 	return p, cn, nil
 }
 
-func (c *Client) newPool(o origin) *pool {
-	if c.pools == nil {
-		c.pools = make(map[origin]*pool)
+func (c *Client) findPool(o origin) *pool {
+	if c.recent = c.pools[o]; c.recent == nil {
+		if c.pools == nil {
+			c.pools = make(map[origin]*pool)
+		}
+		c.recent = &pool{origin: o}
+		c.pools[o] = c.recent
 	}
-	p := &pool{origin: o}
-	c.pools[o] = p
-	return p
+	return c.recent
 }
 
 // wait joins the queue, with c.mu released meanwhile.
@@ -143,16 +145,18 @@ func (c *Client) pass(p *pool, cn *conn) {
 				p.expiry.Stop()
 			}
 			delete(c.pools, p.origin)
+			c.recent = nil
 		}
 	}
 }
 
 // release takes a connection back from a call that has gone well.
 func (c *Client) release(cn *conn) {
+	now := clock()
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if cn.disown(); !cn.gone {
-		cn.idleSince = clock()
+		cn.idleSince = now
 		c.pass(cn.pool, cn)
 	}
 }

@@ -68,11 +68,15 @@ type call struct {
 	streamed bool // an upload has been given the stream
 }
 
-func (r *Request) call() (c call, err error) {
+// call checks r. u is the parts of the last URL that the caller sent, which is
+// often this one.
+func (r *Request) call(u *urlParts) (c call, err error) {
 	c = call{Request: r, method: cmp.Or(r.Method, http.MethodGet), stream: r.Stream}
-	u, err := splitURL(r.URL)
-	if err != nil {
-		return c, err
+	if u.text != r.URL || u.text == "" {
+		if *u, err = splitURL(r.URL); err != nil {
+			return c, err
+		}
+		u.text = r.URL
 	}
 	c.origin, c.authority, c.target, c.credentials = u.origin, u.authority, cmp.Or(r.Target, u.target), u.credentials
 	return c, c.check()

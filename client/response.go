@@ -30,6 +30,7 @@ type Response struct {
 	// Trailer is filled when the body has been read to its end.
 	Trailer Header
 
+	url  urlParts
 	head http1.ReplyHead
 	body replyBody
 }

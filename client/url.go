@@ -31,6 +31,7 @@ func (o origin) String() string {
 
 // urlParts is a URL taken apart with nothing decoded or cleaned.
 type urlParts struct {
+	text                           string // that they are from, if it was valid
 	origin                         origin
 	authority, target, credentials string
 }

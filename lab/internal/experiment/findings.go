@@ -86,7 +86,7 @@ func (c *claim) cheaper(a, b string) bool {
 		}
 	}
 	ratio := results.Estimated(ratios)
-	c.say("the first is %v as fast", ratio)
+	c.say("speed of the first against the second: %v", ratio)
 	return ratio.Bounded() && ratio.Low > 1
 }
 

@@ -2,9 +2,11 @@ package report
 
 import (
 	"errors"
+	"fmt"
 	"image/color"
 	"io"
 
+	"gonum.org/v1/plot"
 	"gonum.org/v1/plot/plotter"
 	"gonum.org/v1/plot/vg/draw"
 	"gonum.org/v1/plot/vg/vgsvg"
@@ -23,7 +25,7 @@ var headlines = []struct{ label, experiment, caseName, server, base string }{
 	{"native : no HTTP at all", "http1", "small", "brisk", "floor"},
 	{"ServeMux, pipelined : fasthttp", "http1", "pipelined", "brisk-mux", "fasthttp"},
 	{"client : fasthttp's", "client", "small", "brisk-client", "fasthttp-client"},
-	{"proxy : httputil", "proxy", "small", "brisk-proxy", "httputil"},
+	{"proxy : httputil, with a pool", "proxy", "small", "brisk-proxy", "httputil"},
 	{"proxy : nginx", "proxy", "small", "brisk-proxy", "nginx"},
 }
 
@@ -55,8 +57,17 @@ func Headline(w io.Writer, f *results.File) error {
 		return err
 	}
 	p.Add(level)
+	p.X.Tick.Marker = plot.TickerFunc(func(_, most float64) (ticks []plot.Tick) {
+		for x := 0.0; x <= min(most, 10); x += 0.5 {
+			ticks = append(ticks, plot.Tick{Value: x, Label: fmt.Sprint(x)})
+		}
+		return ticks
+	})
 	canvas := vgsvg.New(560, 280)
-	p.Draw(draw.New(canvas))
+	area := draw.New(canvas)
+	area.SetColor(color.White)
+	area.Fill(area.Rectangle.Path())
+	p.Draw(draw.Crop(area, 8, -8, 4, -4))
 	_, err = canvas.WriteTo(w)
 	return err
 }

@@ -15,7 +15,7 @@ import (
 const (
 	MaxHead    = 256 << 10
 	MaxBody    = 64 << 10 // for Limited
-	MaxStreams = 1000
+	MaxStreams = 2500
 	// IdleGrace leaves room for a client that a busy machine holds up.
 	IdleGrace = 3 * time.Second
 )
