@@ -17,7 +17,7 @@ func Redis(t testing.TB) (addr string) {
 	// Redis cannot choose a port itself, and one found free may be taken before it starts.
 	var output *testkit.Log
 	for range 5 {
-		addr, output = freeAddr(t), new(testkit.Log)
+		addr, output = testkit.FreeAddr(t), new(testkit.Log)
 		host, port, _ := net.SplitHostPort(addr)
 		cmd := exec.Command(program, "--bind", host, "--port", port, "--save", "", "--appendonly", "no", "--dir", t.TempDir())
 		cmd.Stdout, cmd.Stderr = output, output
@@ -50,14 +50,4 @@ func Redis(t testing.TB) (addr string) {
 	}
 	t.Fatalf("redis-server did not start:\n%s", output)
 	return ""
-}
-
-func freeAddr(t testing.TB) string {
-	t.Helper()
-	l, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer l.Close()
-	return l.Addr().String()
 }
