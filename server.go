@@ -11,6 +11,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/briskhttp/brisk/internal/backstage"
 	"github.com/briskhttp/brisk/internal/engine"
 	"github.com/briskhttp/brisk/internal/http2"
 	"github.com/briskhttp/brisk/internal/pipeline"
@@ -20,8 +21,7 @@ const (
 	defaultReadHeaderTimeout = 30 * time.Second
 	// Longer than cloud load balancers keep their connections, so that they
 	// close first and never race a request against our close.
-	defaultIdleTimeout  = 15 * time.Minute
-	defaultDrainTimeout = 30 * time.Second
+	defaultIdleTimeout = 15 * time.Minute
 )
 
 // A Server serves HTTP. It has the fields and methods of [http.Server], and
@@ -127,6 +127,7 @@ type Server struct {
 	listeners  map[*listener]struct{}
 	engines    map[*engine.Engine]struct{}
 	onShutdown []func()
+	deputy     *backstage.Deputy // does not change once the server has stopped
 }
 
 // ListenAndServe serves h on the TCP address addr. It always returns an error.

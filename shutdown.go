@@ -12,6 +12,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/briskhttp/brisk/internal/backstage"
 	"github.com/briskhttp/brisk/internal/engine"
 )
 
@@ -36,7 +37,7 @@ func Draining(ctx context.Context) <-chan struct{} {
 // Run listens on s.Addr and calls RunOn.
 func (s *Server) Run(ctx context.Context) error {
 	defaultAddr := ":http"
-	if hasCertificate(s.TLSConfig) {
+	if backstage.HasCertificate(s.TLSConfig) {
 		defaultAddr = ":https"
 	}
 	l, err := s.listen(defaultAddr)
@@ -55,7 +56,7 @@ func (s *Server) Run(ctx context.Context) error {
 // returns an error if l fails, or if s.DrainTimeout cuts requests off.
 func (s *Server) RunOn(ctx context.Context, l net.Listener) error {
 	var config *tls.Config
-	if hasCertificate(s.TLSConfig) {
+	if backstage.HasCertificate(s.TLSConfig) {
 		config = s.tlsConfig()
 	}
 	var failure error
@@ -77,7 +78,7 @@ func (s *Server) RunOn(ctx context.Context, l net.Listener) error {
 	}
 
 	limit := context.Background()
-	timeout := firstTimeout(s.DrainTimeout, defaultDrainTimeout)
+	timeout := firstTimeout(s.DrainTimeout, backstage.DefaultDrainTimeout)
 	if timeout > 0 {
 		var cancel context.CancelFunc
 		limit, cancel = context.WithTimeout(limit, timeout)
@@ -113,6 +114,14 @@ func (s *Server) Shutdown(ctx context.Context) error {
 	s.mu.Unlock()
 	err := s.closeListeners()
 	s.eachConn(engine.Conn.Wake)
+	if d := s.deputy; d != nil {
+		d.Shutdown()
+		select {
+		case <-d.Done:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
 	if late := s.awaitConns(ctx); late != nil {
 		return late
 	}
@@ -125,7 +134,24 @@ func (s *Server) Close() error {
 	s.advance(stopped)
 	err := s.closeListeners()
 	s.eachConn(func(c engine.Conn) { c.Close() })
+	if d := s.deputy; d != nil {
+		d.Close()
+		<-d.Done
+	}
 	return err
+}
+
+func init() {
+	backstage.Appoint = func(server any, d *backstage.Deputy) bool {
+		s := server.(*Server)
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		if s.phase.Load() == stopped {
+			return false
+		}
+		s.deputy = d
+		return true
+	}
 }
 
 // RegisterOnShutdown has Shutdown start f on a goroutine of its own. Use it to

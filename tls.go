@@ -11,6 +11,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/briskhttp/brisk/internal/backstage"
 	"github.com/briskhttp/brisk/internal/message"
 )
 
@@ -28,7 +29,7 @@ func (s *Server) ListenAndServeTLS(certFile, keyFile string) error {
 // its key. Their names may be empty if s.TLSConfig can supply a certificate.
 func (s *Server) ServeTLS(l net.Listener, certFile, keyFile string) error {
 	config := s.tlsConfig()
-	if !hasCertificate(config) || certFile != "" || keyFile != "" {
+	if !backstage.HasCertificate(config) || certFile != "" || keyFile != "" {
 		cert, err := tls.LoadX509KeyPair(certFile, keyFile)
 		if err != nil {
 			l.Close()
@@ -37,10 +38,6 @@ func (s *Server) ServeTLS(l net.Listener, certFile, keyFile string) error {
 		config.Certificates = []tls.Certificate{cert}
 	}
 	return s.serve(l, config)
-}
-
-func hasCertificate(c *tls.Config) bool {
-	return c != nil && (len(c.Certificates) > 0 || c.GetCertificate != nil || c.GetConfigForClient != nil)
 }
 
 // tlsConfig returns a copy of s.TLSConfig that offers the server's protocols.

@@ -57,15 +57,6 @@ func TestMain(m *testing.M) {
 	})))
 }
 
-func freeAddress(t *testing.T) string {
-	l, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer l.Close()
-	return l.Addr().String()
-}
-
 func own(name, address, path, flaw string) string {
 	return "--own=" + shellquote.Join(name, "http://"+address+path, os.Args[0], "-serve="+address, "-flaw="+flaw)
 }
@@ -128,8 +119,8 @@ func TestFlawedServersAreCaught(t *testing.T) {
 	const hostile = `<script>document.title="run"</script>`
 	out := t.TempDir()
 	got := lab("run", "ping/database", "--rounds=2", "--servers=nethttp", "--out", out,
-		own("crash", freeAddress(t), "", "crash"), own("shouts", freeAddress(t), "", "shouts"), own("drops", freeAddress(t), "", "drops"),
-		own("idlers", freeAddress(t), "", "idlers"), own(hostile, freeAddress(t), `/?"><img>`, ""))
+		own("crash", testkit.FreeAddr(t), "", "crash"), own("shouts", testkit.FreeAddr(t), "", "shouts"), own("drops", testkit.FreeAddr(t), "", "drops"),
+		own("idlers", testkit.FreeAddr(t), "", "idlers"), own(hostile, testkit.FreeAddr(t), `/?"><img>`, ""))
 	expect(t, got,
 		"FAULT (start) crash: it ended (exit status 1)", "no licence  [31mfile",
 		`FAULT (replies) shouts: not timed: /sleep/5 answers "pong!"`,
@@ -162,7 +153,7 @@ func TestCtrlCStopsEveryChildAndKeepsWhatIsFinished(t *testing.T) {
 	if runtime.GOOS == "windows" {
 		t.Skip("Windows cannot send Ctrl-C to a child")
 	}
-	out, address := t.TempDir(), freeAddress(t)
+	out, address := t.TempDir(), testkit.FreeAddr(t)
 	cmd := exec.CommandContext(t.Context(), testkit.Build(t, "."), "run", "ping", "--rounds=15", "--servers=mine", "--out", out, own("mine", address, "", ""))
 	if err := cmd.Start(); err != nil {
 		t.Fatal(err)

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/briskhttp/brisk"
+	"github.com/briskhttp/brisk/internal/backstage"
 	"github.com/briskhttp/brisk/store"
 )
 
@@ -104,7 +105,9 @@ var replaced atomic.Bool
 //
 // It fails if the port is in use or if the first workers do not all become
 // ready. A program calls it once, and should end when it returns. In the
-// supervisor, the server's Shutdown and Close act like SIGTERM and wait for that.
+// supervisor, the server's Shutdown acts like SIGTERM and waits for the workers or
+// for its context, and its Close kills them. After either, ListenAndServe does
+// not start, and returns [net/http.ErrServerClosed].
 func (p *Prefork) ListenAndServe(addr string) error {
 	return p.run(addr, nil)
 }
@@ -114,7 +117,7 @@ func (p *Prefork) ListenAndServe(addr string) error {
 // order, and be empty if the server's TLSConfig can supply a certificate.
 func (p *Prefork) ListenAndServeTLS(addr, certFile, keyFile string) error {
 	return p.run(addr, func(config *tls.Config) error {
-		if certFile == "" && keyFile == "" && (len(config.Certificates) > 0 || config.GetCertificate != nil || config.GetConfigForClient != nil) {
+		if certFile == "" && keyFile == "" && backstage.HasCertificate(config) {
 			return nil
 		}
 		cert, err := tls.LoadX509KeyPair(certFile, keyFile)

@@ -17,6 +17,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/briskhttp/brisk/internal/backstage"
 	"github.com/briskhttp/brisk/internal/sharedstore"
 	"github.com/briskhttp/brisk/internal/tally"
 )
@@ -155,8 +156,8 @@ func (w *process) kill(fault string) {
 
 // retire lets the worker finish its requests, within its own bounds.
 func (w *process) retire(last bool, idleGrace time.Duration) {
-	const usualTimeout, slack = 30 * time.Second, 5 * time.Second
-	w.retired, w.killAt = true, time.Now().Add(idleGrace+bound(w.timeout, usualTimeout)+slack)
+	const slack = 5 * time.Second
+	w.retired, w.killAt = true, time.Now().Add(idleGrace+bound(w.timeout, backstage.DefaultDrainTimeout)+slack)
 	w.tell(note{Kind: retire, Last: last})
 }
 

@@ -16,8 +16,10 @@ import (
 	"testing"
 	"time"
 
+	"github.com/briskhttp/brisk"
 	"github.com/briskhttp/brisk/internal/selfsigned"
 	"github.com/briskhttp/brisk/internal/testkit"
+	"github.com/briskhttp/brisk/prefork"
 )
 
 func TestReloadsAndAStopLoseNothing(t *testing.T) {
@@ -189,6 +191,27 @@ func TestAMainThatCallsShutdownLosesNothing(t *testing.T) {
 	s.signal(syscall.SIGTERM)
 	if body, err := io.ReadAll(res.Body); string(body) != "awake" || s.end() != nil {
 		t.Errorf("%q, %v", body, err)
+	}
+}
+
+func TestShutdownHeedsItsContextAndCloseKillsTheWorkers(t *testing.T) {
+	t.Parallel()
+	s := start(t, options{OwnSignals: true, Patience: 100 * time.Millisecond, DrainTimeout: -1})
+	res, err := s.dial().begin("GET /sleep/1h", "")
+	check(t, err)
+	s.signal(syscall.SIGTERM)
+	s.await("Shutdown: context deadline exceeded; Close: <nil>; workers left: 0\n", 1)
+	if _, err := io.ReadAll(res.Body); err != io.ErrUnexpectedEOF {
+		t.Errorf("the request in progress ended with %v", err)
+	}
+}
+
+func TestAStoppedServerStartsNoWorkers(t *testing.T) {
+	t.Parallel()
+	server := new(brisk.Server)
+	server.Close()
+	if err := prefork.New(server).ListenAndServe("127.0.0.1:0"); err != http.ErrServerClosed {
+		t.Errorf("ListenAndServe returned %v", err)
 	}
 }
 

@@ -1,6 +1,7 @@
 package prefork_test
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -36,7 +37,7 @@ type options struct {
 	Addr, AdminAddr, Cert, Key, Redis      string
 	Workers, RecoverThreshold              int
 	OneSocket, Pin, LocalLimit, OwnSignals bool
-	HangTimeout, StartTimeout              time.Duration
+	HangTimeout, StartTimeout, Patience    time.Duration
 	CrashWindow, DrainDelay, DrainTimeout  time.Duration
 }
 
@@ -122,7 +123,13 @@ func runService(o options) error {
 		defer stop()
 		go p.ListenAndServe(o.Addr)
 		<-ctx.Done()
-		return server.Shutdown(context.Background())
+		ctx, cancel := context.WithTimeout(context.Background(), cmp.Or(o.Patience, time.Hour))
+		defer cancel()
+		err := server.Shutdown(ctx)
+		if err != nil && !prefork.IsChild() {
+			log.Printf("Shutdown: %v; Close: %v; workers left: %d", err, server.Close(), len(children(os.Getpid())))
+		}
+		return err
 	}
 	if o.Cert != "" {
 		return p.ListenAndServeTLS(o.Addr, o.Cert, o.Key)

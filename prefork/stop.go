@@ -5,11 +5,8 @@ package prefork
 import (
 	"cmp"
 	"errors"
-	"net"
-	"net/http"
 	"os"
 	"slices"
-	"sync"
 	"syscall"
 	"time"
 
@@ -39,15 +36,24 @@ func (s *supervisor) stopOn(signal os.Signal) {
 	// One that comes at once is the same Ctrl-C, passed on by a wrapper.
 	case signal == syscall.SIGINT && time.Since(s.stopping.began) > time.Second:
 		s.stopping.err = cmp.Or(s.stopping.err, errors.New("prefork: interrupted again, so the workers were killed"))
-		s.stopping.retired = true
-		for _, w := range s.processes {
-			w.retired = true
-			w.kill("")
-		}
+		s.killAll()
 	}
 }
 
+// killAll cuts a stop short.
+func (s *supervisor) killAll() {
+	s.stopping.retired = true
+	for _, w := range s.processes {
+		w.retired = true
+		w.kill("")
+	}
+}
+
+// beginStop does nothing if a stop has begun.
 func (s *supervisor) beginStop(err error) {
+	if s.stopping != nil {
+		return
+	}
 	s.notify(daemon.SdNotifyStopping)
 	s.dismissStarters()
 	var delay time.Duration
@@ -82,32 +88,4 @@ func (s *supervisor) advanceStop() {
 			}
 		}
 	}
-}
-
-// followServer lets a main that calls the server's Shutdown stop the service. The
-// supervisor serves nothing, so it gives the server a listener whose Close asks
-// for a stop and waits until stopped is called.
-func (s *supervisor) followServer() (asked <-chan struct{}, stopped func()) {
-	l := &latch{addr: s.sockets.addr, asked: make(chan struct{}), stopped: make(chan struct{})}
-	go s.server.Serve(l)
-	return l.asked, func() { close(l.stopped) }
-}
-
-type latch struct {
-	addr           net.Addr
-	asked, stopped chan struct{}
-	once           sync.Once
-}
-
-func (l *latch) Addr() net.Addr { return l.addr }
-
-func (l *latch) Accept() (net.Conn, error) {
-	<-l.stopped
-	return nil, http.ErrServerClosed
-}
-
-func (l *latch) Close() error {
-	l.once.Do(func() { close(l.asked) })
-	<-l.stopped
-	return nil
 }

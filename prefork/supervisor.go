@@ -5,14 +5,17 @@ package prefork
 import (
 	"cmp"
 	"fmt"
+	"net/http"
 	"os"
 	"os/signal"
 	"runtime"
+	"sync"
 	"syscall"
 	"time"
 
 	"github.com/coreos/go-systemd/v22/daemon"
 
+	"github.com/briskhttp/brisk/internal/backstage"
 	"github.com/briskhttp/brisk/internal/tally"
 	"github.com/briskhttp/brisk/store"
 )
@@ -67,6 +70,13 @@ func (p *Prefork) run(addr string, certify certifier) error {
 		return self.work(p, certify)
 	}
 	s := &supervisor{Prefork: p, store: store.Memory{MaxBytes: p.MaxStoreBytes}, processes: make(map[int]*process), messages: make(chan message)}
+	shutdown, closed, done := make(chan struct{}), make(chan struct{}), make(chan struct{})
+	defer close(done)
+	if !backstage.Appoint(p.server, &backstage.Deputy{
+		Shutdown: sync.OnceFunc(func() { close(shutdown) }), Close: sync.OnceFunc(func() { close(closed) }), Done: done,
+	}) {
+		return http.ErrServerClosed
+	}
 	for i := range p.Workers {
 		s.places = append(s.places, &place{index: i})
 	}
@@ -78,10 +88,11 @@ func (p *Prefork) run(addr string, certify certifier) error {
 		return fmt.Errorf("prefork: cannot find this program: %w", err)
 	}
 	defer s.tickets.Close()
-	return s.loop()
+	return s.loop(shutdown, closed)
 }
 
-func (s *supervisor) loop() error {
+// loop is given channels that the server's Shutdown and Close close.
+func (s *supervisor) loop(shutdown, closed <-chan struct{}) error {
 	runtime.LockOSThread() // see tied and pin
 	defer runtime.UnlockOSThread()
 	commands, deaths := make(chan os.Signal, 8), make(chan os.Signal, 1)
@@ -91,8 +102,6 @@ func (s *supervisor) loop() error {
 	defer signal.Stop(deaths)
 	scrapes, over := s.offerReports()
 	defer over()
-	shutdown, stopped := s.followServer()
-	defer stopped()
 	clock := time.NewTimer(0)
 	defer clock.Stop()
 
@@ -103,9 +112,12 @@ func (s *supervisor) loop() error {
 		case command := <-commands:
 			s.obey(command)
 		case <-shutdown:
-			if shutdown = nil; s.stopping == nil {
-				s.beginStop(nil)
-			}
+			shutdown = nil
+			s.beginStop(nil)
+		case <-closed:
+			closed = nil
+			s.beginStop(nil)
+			s.killAll()
 		case <-deaths:
 			s.reap()
 		case m := <-s.messages:
