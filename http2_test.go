@@ -681,3 +681,55 @@ func TestHTTP2TablesMayBeResizedTwiceAtOnce(t *testing.T) {
 		}
 	}
 }
+
+func TestHTTP2TakesAsManyStreamsAsItOffers(t *testing.T) {
+	const streams = 7000 // the race detector allows few more goroutines
+	s := newStage(t)
+	f := http2Kinds[0].start(t, &brisk.Server{Handler: s, HTTP2: &http.HTTP2Config{MaxConcurrentStreams: streams}}).dial2()
+	for i := range uint32(streams) {
+		f.open(2*i+1, "/deaf", false)
+		f.WriteWindowUpdate(2*i+1, 1<<20)
+		f.WriteData(2*i+1, true, nil)
+	}
+	f.sync()
+	testkit.Eventually(t, "the handlers", func() bool { return s.running.Load() == streams })
+}
+
+func TestHTTP2StreamsTakeTurnsAtAShutWindow(t *testing.T) {
+	on(t, http2Kinds[1:3], func(t *testing.T, k kind) {
+		f := k.serve(t, newStage(t)).dial2(http2.Setting{ID: http2.SettingInitialWindowSize, Val: 1 << 30})
+		data := func() (id uint32, size int) {
+			for {
+				frame, err := f.ReadFrame()
+				check(t, err)
+				if frame, ok := frame.(*http2.DataFrame); ok {
+					return frame.StreamID, len(frame.Data())
+				}
+			}
+		}
+		// A head is flushed only as its stream joins the queue.
+		f.open(1, "/flood", true)
+		for window := 65535; window > 0; {
+			_, size := data()
+			window -= size
+		}
+		f.WriteRSTStream(1, http2.ErrCodeCancel)
+		for id := uint32(3); id < 40; id += 2 {
+			f.open(id, "/flood", true)
+			f.await(fmt.Sprint(id, " headers"))
+		}
+		f.WriteRSTStream(3, http2.ErrCodeCancel)
+		f.WriteRSTStream(21, http2.ErrCodeCancel)
+		for range 3 {
+			for want := uint32(5); want < 40; want += 2 {
+				if want == 21 {
+					continue
+				}
+				f.WriteWindowUpdate(0, 100)
+				if id, size := data(); id != want || size != 100 {
+					t.Fatalf("stream %d got %d bytes in the turn of stream %d", id, size, want)
+				}
+			}
+		}
+	})
+}

@@ -23,6 +23,9 @@ const (
 	// Each frame of a reply, and each full one of a request's body, earns this
 	// much: enough for the window updates and pings that go with it.
 	frameEarnings = 16
+	// A stream that is admitted pays for the frames that may come before its
+	// reply, so a peer can open as many at once as it has been told that it may.
+	streamEarnings = 4
 
 	frameCost        = 1
 	resetCost        = 5

@@ -5,12 +5,14 @@
 // request (request.go), and queues those on the same workers. Serve never waits
 // for a handler or for the socket, so nothing can stall it.
 //
-// Streams put their frames in one buffer (reply.go), and whoever holds the role
-// of flusher writes it (flush.go). While streams are queued the flush is queued
-// behind them, so that their replies leave in one system call.
+// Streams put their frames in one buffer (reply.go), as room and windows allow
+// (wait.go), and whoever holds the role of flusher writes it (flush.go). While
+// streams are queued the flush is queued behind them, so that their replies
+// leave in one system call.
 package http2
 
 import (
+	"container/list"
 	"encoding/binary"
 	"net"
 	"sync"
@@ -72,6 +74,7 @@ type Conn struct {
 
 	encoder encoder
 	out     output
+	waiting *[shortages]list.List // of *Stream; nil until one has waited
 }
 
 // NewConn starts a connection, of whose preface the first seen bytes have been

@@ -7,23 +7,15 @@ import (
 	"time"
 )
 
-const (
-	// A stream waits while the output holds bulkRoom bytes, or startRoom if it
-	// has sent little so far.
-	bulkRoom  = 64 << 10
-	startRoom = 256 << 10
-
-	// lastWriteTime is how long a peer that has broken the rules gets to read
-	// the GOAWAY that says so.
-	lastWriteTime = time.Second
-)
+// lastWriteTime is how long a peer that has broken the rules gets to read the
+// GOAWAY that says so.
+const lastWriteTime = time.Second
 
 // output is the frames that are waiting to be written. An idle connection has
 // no buffer. The methods in this file need the connection's lock.
 type output struct {
 	buf      *[]byte
 	controls int // frames in buf that no window or stream limit bounds
-	blocked  []*Stream
 
 	flushing, scheduled, failed bool
 	hurried                     bool // the write deadline is final
@@ -68,15 +60,6 @@ func (c *Conn) controlWord(kind frameType, stream, word uint32) {
 	c.appendFrame(kind, 0, stream, binary.BigEndian.AppendUint32(make([]byte, 0, 4), word))
 }
 
-func (c *Conn) wakeBlocked() {
-	for _, s := range c.out.blocked {
-		s.blocked = false
-		s.changed.Broadcast()
-	}
-	clear(c.out.blocked)
-	c.out.blocked = c.out.blocked[:0]
-}
-
 // flushSoon queues a flush behind the work that is waiting.
 func (c *Conn) flushSoon() {
 	if o := &c.out; o.buf != nil && !o.flushing && !o.scheduled {
@@ -106,7 +89,7 @@ func (c *Conn) flush() {
 	for o.flushing = true; o.buf != nil; {
 		buf := o.buf
 		o.buf, o.controls = nil, 0
-		c.wakeBlocked()
+		c.wakeFirst()
 		for rest := *buf; len(rest) > 0 && !o.failed; {
 			n := len(rest)
 			if c.config.piecewise {

@@ -93,9 +93,14 @@ func checkConnection(t *testing.T, input []byte, seed uint64) {
 
 	// Data past the window is charged and never returned, but it ends the connection.
 	lost := config.connWindow - c.recvWindow - c.unreturned
-	if c.busy != 0 || c.queued != 0 || c.heldHeads != 0 || len(c.streams) != 0 || len(c.out.blocked) != 0 ||
+	if c.busy != 0 || c.queued != 0 || c.heldHeads != 0 || len(c.streams) != 0 ||
 		c.growthPool != config.growthPool || lost != 0 && c.recvWindow >= 0 {
 		t.Fatalf("busy %d, queued %d, heads %d, streams %d, window lost %d", c.busy, c.queued, c.heldHeads, len(c.streams), lost)
+	}
+	for what := noShortage; c.waiting != nil && what < shortages; what++ {
+		if n := c.waiting[what].Len(); n > 0 {
+			t.Fatalf("%d streams are left in queue %d", n, what)
+		}
 	}
 	checkOutput(t, sock.written.String())
 }

@@ -232,7 +232,7 @@ func (c *Conn) receiveWindowUpdate(f *frame) *fault {
 		if c.sendWindow += more; c.sendWindow > largestWindow {
 			return errWindowOverflow
 		}
-		c.wakeBlocked()
+		c.wakeFirst()
 		return nil
 	}
 	switch s := c.streams[f.stream]; {

@@ -12,10 +12,7 @@ import (
 // Some clients lose a reply that is followed at once by a reset.
 const unwantedTime = 500 * time.Millisecond
 
-var (
-	errStalled = &fault{flowControlError, "window_never_opened"}
-	errAborted = errors.New("the handler broke the reply off")
-)
+var errAborted = errors.New("the handler broke the reply off")
 
 // Inform implements [message.Stream].
 func (s *Stream) Inform(status int, fields []message.Pair) error {
@@ -139,36 +136,4 @@ func (s *Stream) queueData(p []byte, last bool) {
 		c.queueFrame(dataFrame, flags, s.id, p[:n])
 		p = p[n:]
 	}
-}
-
-// await waits until the stream may queue a frame: until there is room in the
-// output and, for data, in both windows. It returns the stream's error.
-func (s *Stream) await(data bool) error {
-	c := s.conn
-	// The start of a reply goes ahead of other streams' long bodies.
-	room := startRoom
-	if s.sent >= defaultFrameSize {
-		room = bulkRoom
-	}
-	var stall *time.Timer
-	for s.err == nil && (c.out.size() >= room || data && min(s.sendWindow, c.sendWindow) <= 0) {
-		if d := c.config.stallTimeout; stall == nil && d > 0 && c.out.size() < room {
-			s.setDeadline(&s.stallTimer, time.Now().Add(d), (*Stream).stalled)
-			stall = s.stallTimer
-		}
-		if !s.blocked {
-			s.blocked, c.out.blocked = true, append(c.out.blocked, s)
-		}
-		c.flushSoon()
-		s.changed.Wait()
-	}
-	if stall != nil {
-		s.setDeadline(&s.stallTimer, time.Time{}, nil)
-	}
-	return s.err
-}
-
-func (s *Stream) stalled() {
-	s.conn.config.count(errStalled)
-	s.reset(errStalled.code, errStalled)
 }

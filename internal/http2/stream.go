@@ -6,7 +6,6 @@ import (
 	"net"
 	"net/http"
 	"os"
-	"slices"
 	"sync"
 	"time"
 
@@ -32,7 +31,6 @@ type Stream struct {
 
 	in                                input
 	sendWindow, sent                  int64
-	blocked                           bool // it is in the connection's list of blocked streams
 	begun, bodiless                   bool // the reply's head has been queued; it allows no body
 	readTimer, writeTimer, stallTimer *time.Timer
 
@@ -54,6 +52,7 @@ func newStream(c *Conn, id uint32) *Stream {
 func (s *Stream) open(bodiless bool) {
 	c := s.conn
 	c.streams[s.id] = s
+	c.budget.earnFrames(streamEarnings)
 	c.busy, c.queued, c.heldHeads = c.busy+1, c.queued+1, c.heldHeads+int64(s.headBytes)
 	s.running, s.sendWindow, s.opened = true, c.peerStreamWindow, c.schedule.heard
 	s.in = input{window: c.config.streamWindow, ended: bodiless, owed: s.Request.Continue}
@@ -95,9 +94,6 @@ func (s *Stream) close(cause error) {
 	s.err = cause
 	delete(s.conn.streams, s.id)
 	s.dropInput()
-	if s.blocked {
-		s.conn.out.blocked = slices.DeleteFunc(s.conn.out.blocked, func(other *Stream) bool { return other == s })
-	}
 	for _, timer := range [...]*time.Timer{s.readTimer, s.writeTimer} {
 		if timer != nil {
 			timer.Stop()

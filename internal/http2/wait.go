@@ -1,0 +1,111 @@
+package http2
+
+import (
+	"container/list"
+	"time"
+)
+
+// A shortage is something of the connection's that a stream can have to wait for.
+// Each has a queue, of which only the first is woken. That one wakes the next as
+// it leaves, so a little room costs a little work however many streams want it.
+type shortage uint8
+
+const (
+	noShortage shortage = iota
+	noStartRoom
+	noBulkRoom
+	noWindow
+	shortages
+)
+
+// A stream waits while the output holds bulkRoom bytes, or startRoom if it has
+// sent little so far. So the start of a reply goes ahead of others' long bodies.
+const (
+	bulkRoom  = 64 << 10
+	startRoom = 256 << 10
+)
+
+var errStalled = &fault{flowControlError, "window_never_opened"}
+
+// has reports whether c is short of something. Like all below, it needs c.mu.
+func (c *Conn) has(what shortage) bool {
+	switch what {
+	case noStartRoom:
+		return c.out.size() >= startRoom
+	case noBulkRoom:
+		return c.out.size() >= bulkRoom
+	}
+	return what == noWindow && c.sendWindow <= 0
+}
+
+// wakeFirst is called when a shortage may have ended, or a queue has moved up.
+func (c *Conn) wakeFirst() {
+	if c.waiting == nil {
+		return
+	}
+	for what := noStartRoom; what < shortages; what++ {
+		if first := c.waiting[what].Front(); first != nil && !c.has(what) {
+			first.Value.(*Stream).changed.Broadcast()
+		}
+	}
+}
+
+// obstacle reports whether the stream must wait to queue a frame, and in which
+// queue. It needs none to wait for its own window.
+func (s *Stream) obstacle(data bool) (what shortage, waits bool) {
+	c, room := s.conn, noStartRoom
+	if s.sent >= defaultFrameSize {
+		room = noBulkRoom
+	}
+	switch {
+	case s.err != nil:
+		return noShortage, false
+	case data && s.sendWindow <= 0:
+		return noShortage, true
+	case data && c.has(noWindow):
+		return noWindow, true
+	}
+	return room, c.has(room)
+}
+
+// await waits until the stream may queue a frame: until there is room in the
+// output and, for data, in both windows. It returns the stream's error.
+func (s *Stream) await(data bool) error {
+	c, timed := s.conn, false
+	for what, waits := s.obstacle(data); waits; what, waits = s.obstacle(data) {
+		// A wait for room is bounded by the socket's deadline.
+		if d := c.config.stallTimeout; !timed && d > 0 && (what == noShortage || what == noWindow) {
+			timed = true
+			s.setDeadline(&s.stallTimer, time.Now().Add(d), (*Stream).stalled)
+		}
+		c.flushSoon()
+		if what == noShortage {
+			s.changed.Wait()
+		} else {
+			s.queueUp(what, data)
+		}
+	}
+	if timed {
+		s.setDeadline(&s.stallTimer, time.Time{}, nil)
+	}
+	return s.err
+}
+
+// queueUp keeps the stream's place in a queue for as long as that is its obstacle.
+func (s *Stream) queueUp(what shortage, data bool) {
+	c := s.conn
+	if c.waiting == nil {
+		c.waiting = new([shortages]list.List)
+	}
+	place := c.waiting[what].PushBack(s)
+	for still, waits := what, true; waits && still == what; still, waits = s.obstacle(data) {
+		s.changed.Wait()
+	}
+	c.waiting[what].Remove(place)
+	c.wakeFirst()
+}
+
+func (s *Stream) stalled() {
+	s.conn.config.count(errStalled)
+	s.reset(errStalled.code, errStalled)
+}
