@@ -5,6 +5,7 @@ package engine
 import (
 	"encoding/binary"
 	"net"
+	"syscall"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -25,13 +26,13 @@ func result(n uintptr, errno unix.Errno) (int, error) {
 }
 
 func recv(fd int, p []byte) (int, error) {
-	n, _, errno := unix.RawSyscall6(unix.SYS_RECVFROM, uintptr(fd),
+	n, _, errno := syscall.RawSyscall6(unix.SYS_RECVFROM, uintptr(fd),
 		uintptr(unsafe.Pointer(unsafe.SliceData(p))), uintptr(len(p)), unix.MSG_DONTWAIT, 0, 0)
 	return result(n, errno)
 }
 
 func send(fd int, p []byte, flags int) (int, error) {
-	n, _, errno := unix.RawSyscall6(unix.SYS_SENDTO, uintptr(fd),
+	n, _, errno := syscall.RawSyscall6(unix.SYS_SENDTO, uintptr(fd),
 		uintptr(unsafe.Pointer(unsafe.SliceData(p))), uintptr(min(len(p), maxSend)),
 		uintptr(flags|unix.MSG_DONTWAIT|unix.MSG_NOSIGNAL), 0, 0)
 	return result(n, errno)
@@ -48,25 +49,25 @@ func sendParts(fd int, parts [][]byte) (int, error) {
 	}
 	msg := unix.Msghdr{Iov: &vector[0]}
 	msg.SetIovlen(count)
-	n, _, errno := unix.RawSyscall(unix.SYS_SENDMSG, uintptr(fd), uintptr(unsafe.Pointer(&msg)), unix.MSG_DONTWAIT|unix.MSG_NOSIGNAL)
+	n, _, errno := syscall.RawSyscall(unix.SYS_SENDMSG, uintptr(fd), uintptr(unsafe.Pointer(&msg)), unix.MSG_DONTWAIT|unix.MSG_NOSIGNAL)
 	return result(n, errno)
 }
 
 // readyEvents fills events without waiting, which cannot fail or be interrupted.
 func readyEvents(epfd uintptr, events []unix.EpollEvent) int {
-	n, _, errno := unix.RawSyscall6(unix.SYS_EPOLL_PWAIT, epfd, uintptr(unsafe.Pointer(&events[0])), uintptr(len(events)), 0, 0, 0)
+	n, _, errno := syscall.RawSyscall6(unix.SYS_EPOLL_PWAIT, epfd, uintptr(unsafe.Pointer(&events[0])), uintptr(len(events)), 0, 0, 0)
 	count, _ := result(n, errno)
 	return count
 }
 
 func acceptSocket(listener uintptr) (int, *net.TCPAddr, error) {
 	// File.Fd can make a listener block at any time, as when it is passed to a child.
-	if flags, _, _ := unix.RawSyscall(unix.SYS_FCNTL, listener, unix.F_GETFL, 0); flags&unix.O_NONBLOCK == 0 {
+	if flags, _, _ := syscall.RawSyscall(unix.SYS_FCNTL, listener, unix.F_GETFL, 0); flags&unix.O_NONBLOCK == 0 {
 		return 0, nil, unix.EINVAL
 	}
 	var raw unix.RawSockaddrInet6 // an IPv4 address fits, with its port in the same place
 	size := uint32(unsafe.Sizeof(raw))
-	fd, _, errno := unix.RawSyscall6(unix.SYS_ACCEPT4, listener, uintptr(unsafe.Pointer(&raw)), uintptr(unsafe.Pointer(&size)),
+	fd, _, errno := syscall.RawSyscall6(unix.SYS_ACCEPT4, listener, uintptr(unsafe.Pointer(&raw)), uintptr(unsafe.Pointer(&size)),
 		unix.SOCK_NONBLOCK|unix.SOCK_CLOEXEC, 0, 0)
 	if errno != 0 {
 		return 0, nil, errno
@@ -78,4 +79,4 @@ func acceptSocket(listener uintptr) (int, *net.TCPAddr, error) {
 	return int(fd), tcpAddr(&unix.SockaddrInet6{Port: port, Addr: raw.Addr, ZoneId: raw.Scope_id}), nil
 }
 
-func closeSocket(fd int) { unix.RawSyscall(unix.SYS_CLOSE, uintptr(fd), 0, 0) }
+func closeSocket(fd int) { syscall.RawSyscall(unix.SYS_CLOSE, uintptr(fd), 0, 0) }
