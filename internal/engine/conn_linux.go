@@ -49,7 +49,7 @@ type pollConn struct {
 	idleSet bool
 	idle    time.Duration
 	// letter is what has been posted and is not in the outbox. It is only ever set
-	// on a connection that is written to in its turns alone.
+	// on a connection that is written to in its turns alone, or under out.mu.
 	letter *letter
 
 	// The shard's lock guards the rest.

@@ -11,6 +11,10 @@ type Outbound interface {
 	CloseWrite() error
 	// SetWaiting sets what Read does when no input is known of. It counts as a read.
 	SetWaiting(Waiting)
+	// AllowDelay lets the next Write return a moment before its bytes go, with
+	// other connections' requests. If they then cannot, Read finds the end of the
+	// input. It counts as a write.
+	AllowDelay()
 	// NotifyHangup is as in [Conn]. f must not call Close either.
 	NotifyHangup(f func())
 }

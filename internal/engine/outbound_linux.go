@@ -16,7 +16,8 @@ var outbounds struct {
 
 type outboundConn struct {
 	pollConn
-	waiting Waiting
+	waiting  Waiting
+	mayDelay bool // see dispatch_linux.go
 }
 
 // Adopt moves nc's socket into a shard and closes nc. If nc is not a plain

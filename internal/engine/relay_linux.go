@@ -28,7 +28,6 @@ type worker struct {
 	resume   chan bool // false tells a parked worker to end
 	parkedAt instant
 	serving  *pollConn
-	batch    []*letter
 }
 
 // schedule has c served, after its present turn if it is having one.
@@ -45,7 +44,7 @@ func (s *shard) schedule(c *pollConn) {
 // unlockAndRelay unlocks the shard and sees to it that queued jobs and letters
 // have a spare.
 func (s *shard) unlockAndRelay() {
-	if s.spares > 0 || s.queue.len() == 0 && (len(s.outbox) == 0 || s.collecting) {
+	if s.spares > 0 || s.queue.len() == 0 && (len(s.outbox.items) == 0 || s.outbox.collecting) {
 		s.mu.Unlock()
 		return
 	}
@@ -78,16 +77,16 @@ func (s *shard) work() {
 		turnEnds := t + turnLength
 		s.mu.Lock()
 		s.spares--
-		if !s.collecting {
-			t = s.emptyOutbox(w, t)
+		if !s.outbox.collecting && (s.queue.len() == 0 || s.outbox.due(t)) {
+			t = s.emptyOutbox(t)
 		}
 		for s.queue.len() > 0 && t < turnEnds {
-			if t = s.run(w, s.queue.pop(), t); s.outboxDue(t) {
-				t = s.emptyOutbox(w, t)
+			if t = s.run(w, s.queue.pop(), t); s.outbox.due(t) {
+				t = s.emptyOutbox(t)
 			}
 		}
-		if len(s.outbox) > 0 {
-			t = s.settleOutbox(w, t)
+		if len(s.outbox.items) > 0 && s.queue.len() == 0 {
+			t = s.settleOutbox(t)
 		}
 		switch {
 		case s.queue.len() > 0:
@@ -133,13 +132,11 @@ func (s *shard) run(w *worker, j job, t instant) instant {
 	pprof.SetGoroutineLabels(context.Background())
 	t = now()
 	s.mu.Lock()
-	if s.streak++; t-s.lastEnd > streamGap {
-		s.streak = 0
-	}
-	switch s.lastEnd = t; {
+	switch s.outbox.note(t, jobGap); {
 	case c == nil || c.state != running:
 	case c.letter != nil:
-		s.post(c, t)
+		s.outbox.add(c.letter, t)
+		c.letter = nil
 	default:
 		s.rest(c, t)
 	}

@@ -19,18 +19,15 @@ type shard struct {
 	epoll  *os.File
 	epfd   int // stays open while the shard has a connection
 
+	dispatch dispatch // of outbound connections
+
 	// mu guards the rest, and the scheduling state of the shard's connections.
 	mu     sync.Mutex
 	queue  jobQueue
 	parked []*worker // most recently parked last
 	spares int       // workers that are runnable and will look at the queue
 
-	outbox        []*letter // see outbox_linux.go
-	postedAt      instant   // of the first letter
-	cautiousUntil instant
-	lastEnd       instant // of a job
-	streak        int     // jobs in the present stream
-	collecting    bool    // a worker has yielded, and will empty the outbox
+	outbox batch[*letter] // see outbox_linux.go
 
 	conns      []*pollConn // by slot
 	freeSlots  []int32

@@ -24,7 +24,7 @@ var copying = []patch{
 }
 
 var unreused = []patch{
-	{"internal/engine/relay_linux.go", "if t = s.run(w, s.queue.pop(), t); s.outboxDue(t) {", "s.emptyOutbox(w, s.run(w, s.queue.pop(), t)); s.unlockAndRelay(); return; if false {"},
+	{"internal/engine/relay_linux.go", "if t = s.run(w, s.queue.pop(), t); s.outbox.due(t) {", "s.emptyOutbox(s.run(w, s.queue.pop(), t)); s.unlockAndRelay(); return; if false {"},
 }
 
 var unbatched = []patch{
