@@ -33,6 +33,12 @@ var Dimensions = []Dimension{
 		}
 		return calls
 	})},
+	{"number of streams that wait for the window", MaxStreams / 10, rounds(http2Clear, 3, func(c *client, size int) (calls []*call) {
+		for range size {
+			calls = append(calls, c.download(Fill, 2<<10))
+		}
+		return calls
+	})},
 }
 
 var errClosed = errors.New("the server closed a connection in use")
