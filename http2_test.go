@@ -688,6 +688,8 @@ func TestHTTP2TakesAsManyStreamsAsItOffers(t *testing.T) {
 	f := http2Kinds[0].start(t, &brisk.Server{Handler: s, HTTP2: &http.HTTP2Config{MaxConcurrentStreams: streams}}).dial2()
 	for i := range uint32(streams) {
 		f.open(2*i+1, "/deaf", false)
+	}
+	for i := range uint32(streams) {
 		f.WriteWindowUpdate(2*i+1, 1<<20)
 		f.WriteData(2*i+1, true, nil)
 	}
@@ -732,4 +734,35 @@ func TestHTTP2StreamsTakeTurnsAtAShutWindow(t *testing.T) {
 			}
 		}
 	})
+}
+
+func TestHTTP2WaitingForATurnIsNoStall(t *testing.T) {
+	for name, test := range map[string]struct{ window, rate int }{"for room": {1 << 30, 8 << 20}, "for the window": {1, 1 << 20}} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			const timeout = time.Second
+			f := http2Kinds[0].start(t, &brisk.Server{Handler: newStage(t), HTTP2: &http.HTTP2Config{WriteByteTimeout: timeout}}).dial2()
+			f.Conn.(*net.TCPConn).SetReadBuffer(128 << 10)
+			f.WriteWindowUpdate(0, uint32(test.window))
+			for i := range uint32(240) {
+				f.open(2*i+1, "/flood", true)
+			}
+			for began, total := time.Now(), 0; time.Since(began) < 3*timeout; {
+				frame, err := f.ReadFrame()
+				check(t, err)
+				switch head := frame.Header(); {
+				case head.Type == http2.FrameRSTStream:
+					t.Fatalf("stream %d was reset after %v", head.StreamID, time.Since(began))
+				case head.Type == http2.FrameData && head.Length > 0:
+					f.WriteWindowUpdate(head.StreamID, head.Length)
+					f.WriteWindowUpdate(0, head.Length)
+					total += int(head.Length)
+					time.Sleep(time.Duration(total)*time.Second/time.Duration(test.rate) - time.Since(began))
+				}
+			}
+			if test.window == 1 {
+				f.await("1 reset FLOW_CONTROL_ERROR") // the window now stays shut
+			}
+		})
+	}
 }

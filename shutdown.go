@@ -1,6 +1,7 @@
 package brisk
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -85,15 +86,14 @@ func (s *Server) RunOn(ctx context.Context, l net.Listener) error {
 		defer cancel()
 	}
 	var err error
-	if s.phase.Load() == stopped {
-		err = s.awaitConns(limit)
-	} else {
-		err = s.Shutdown(limit)
+	if s.phase.Load() != stopped {
+		err = s.beginShutdown()
 	}
-	if errors.Is(err, context.DeadlineExceeded) {
-		s.Close()
-		err = fmt.Errorf("brisk: closed connections that were still busy after the DrainTimeout of %v: %w", timeout, err)
+	if late := s.awaitConns(limit); late != nil {
+		s.closeConns()
+		err = fmt.Errorf("brisk: closed connections that were still busy after the DrainTimeout of %v: %w", timeout, late)
 	}
+	s.awaitDeputy(context.Background()) // it has bounds of its own
 	<-served
 	return errors.Join(failure, err)
 }
@@ -106,25 +106,22 @@ func (s *Server) RunOn(ctx context.Context, l net.Listener) error {
 // Serve returns at once, so a program must wait for Shutdown, not for Serve.
 // [Server.Run] does that. The server cannot be used again.
 func (s *Server) Shutdown(ctx context.Context) error {
+	err := s.beginShutdown()
+	return cmp.Or(s.awaitConns(ctx), s.awaitDeputy(ctx), err)
+}
+
+func (s *Server) beginShutdown() error {
 	s.advance(stopped)
 	s.mu.Lock()
 	for _, f := range s.onShutdown {
 		go f()
 	}
 	s.mu.Unlock()
+	if s.deputy != nil {
+		s.deputy.Shutdown()
+	}
 	err := s.closeListeners()
 	s.eachConn(engine.Conn.Wake)
-	if d := s.deputy; d != nil {
-		d.Shutdown()
-		select {
-		case <-d.Done:
-		case <-ctx.Done():
-			return ctx.Err()
-		}
-	}
-	if late := s.awaitConns(ctx); late != nil {
-		return late
-	}
 	return err
 }
 
@@ -132,26 +129,19 @@ func (s *Server) Shutdown(ctx context.Context) error {
 // once. It returns any error from closing a listener.
 func (s *Server) Close() error {
 	s.advance(stopped)
-	err := s.closeListeners()
-	s.eachConn(func(c engine.Conn) { c.Close() })
-	if d := s.deputy; d != nil {
-		d.Close()
-		<-d.Done
+	err := s.closeConns()
+	if s.deputy != nil {
+		s.deputy.Close()
+		<-s.deputy.Done
 	}
 	return err
 }
 
-func init() {
-	backstage.Appoint = func(server any, d *backstage.Deputy) bool {
-		s := server.(*Server)
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		if s.phase.Load() == stopped {
-			return false
-		}
-		s.deputy = d
-		return true
-	}
+// closeConns closes the listeners first, so that no more can come.
+func (s *Server) closeConns() error {
+	err := s.closeListeners()
+	s.eachConn(func(c engine.Conn) { c.Close() })
+	return err
 }
 
 // RegisterOnShutdown has Shutdown start f on a goroutine of its own. Use it to

@@ -189,3 +189,10 @@ func check(t *testing.T, err error) {
 }
 
 var long = strings.Repeat("a line of a long reply\n", 10_000)
+
+func echoBody(w http.ResponseWriter, r *http.Request) {
+	body, _ := io.ReadAll(r.Body)
+	w.WriteHeader(http.StatusAccepted)
+	w.Write(body)
+	w.(http.Flusher).Flush()
+}

@@ -2,7 +2,6 @@ package compat
 
 import (
 	"fmt"
-	"io"
 	"net/http"
 	"net/http/cookiejar"
 	"strings"
@@ -19,13 +18,6 @@ import (
 
 	"github.com/briskhttp/brisk/internal/testkit"
 )
-
-func echoBody(w http.ResponseWriter, r *http.Request) {
-	body, _ := io.ReadAll(r.Body)
-	w.WriteHeader(http.StatusAccepted)
-	w.Write(body)
-	w.(http.Flusher).Flush()
-}
 
 func TestOtelhttp(t *testing.T) {
 	compare(t, both, func(serve func(http.Handler) *site) string {

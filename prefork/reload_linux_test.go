@@ -206,6 +206,17 @@ func TestShutdownHeedsItsContextAndCloseKillsTheWorkers(t *testing.T) {
 	}
 }
 
+func TestRunInTheSupervisorWaitsForTheWorkers(t *testing.T) {
+	t.Parallel()
+	s := start(t, options{AlsoRuns: true, DrainDelay: 500 * time.Millisecond, DrainTimeout: 500 * time.Millisecond})
+	res, err := s.dial().begin("GET /sleep/1500ms", "")
+	check(t, err)
+	s.signal(syscall.SIGUSR1)
+	if body, err := io.ReadAll(res.Body); string(body) != "awake" || s.end() != nil {
+		t.Errorf("%q, %v", body, err)
+	}
+}
+
 func TestAStoppedServerStartsNoWorkers(t *testing.T) {
 	t.Parallel()
 	server := new(brisk.Server)

@@ -37,6 +37,7 @@ type options struct {
 	Addr, AdminAddr, Cert, Key, Redis      string
 	Workers, RecoverThreshold              int
 	OneSocket, Pin, LocalLimit, OwnSignals bool
+	AlsoRuns                               bool
 	HangTimeout, StartTimeout, Patience    time.Duration
 	CrashWindow, DrainDelay, DrainTimeout  time.Duration
 }
@@ -117,6 +118,17 @@ func runService(o options) error {
 		}
 		addRoutes(router, w)
 		return nil
+	}
+	if o.AlsoRuns && !prefork.IsChild() {
+		ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGUSR1)
+		defer stop()
+		go p.ListenAndServe(o.Addr)
+		server.Addr = "127.0.0.1:0"
+		err := server.Run(ctx)
+		for range 20 {
+			err = cmp.Or(err, server.Shutdown(ctx)) // ctx has ended, but nothing is left to wait for
+		}
+		return err
 	}
 	if o.OwnSignals {
 		ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM)

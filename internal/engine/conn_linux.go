@@ -23,7 +23,7 @@ const (
 //
 // Descriptor numbers are reused, so only the worker that is serving the
 // connection closes fd, after waiting for reads and writes to end. Anyone else
-// calls shutdown(2), holding the shard's lock.
+// calls shutdown(2), holding the shard's lock or out.mu.
 type pollConn struct {
 	shard            *shard
 	session          Session

@@ -36,7 +36,8 @@ func (c *outboundConn) Write(p []byte) (int, error) {
 		defer c.out.mu.Unlock()
 		return c.write(p, 0)
 	}
-	c.Post(p)
+	c.letter = letters.Get().(*letter)
+	c.letter.conn, c.letter.text = &c.pollConn, append(c.letter.text, p...)
 	c.out.mu.Unlock()
 	switch d.add(c, t); {
 	case d.due(t):

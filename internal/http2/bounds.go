@@ -23,9 +23,9 @@ const (
 	// Each frame of a reply, and each full one of a request's body, earns this
 	// much: enough for the window updates and pings that go with it.
 	frameEarnings = 16
-	// A stream that is admitted pays for the frames that may come before its
-	// reply, so a peer can open as many at once as it has been told that it may.
-	streamEarnings = 4
+	// Each open stream may owe for the frames that come before its reply, so a peer
+	// can open as many at once as it has been told that it may.
+	streamCredit = 4
 
 	frameCost        = 1
 	resetCost        = 5
@@ -57,7 +57,9 @@ func (b *budget) earn(n int) {
 
 func (b *budget) earnFrames(n int) { b.frames = min(b.frames+n, fullBudget) }
 
-func (b *budget) spent() bool { return b.frames < 0 || b.streams < 0 }
+func (b *budget) spent(openStreams int) bool {
+	return b.frames < -streamCredit*openStreams || b.streams < 0
+}
 
 func (b *budget) refill(now time.Time) {
 	if units := now.Sub(b.refilled) / (time.Second / refillPerSecond); units > 0 {

@@ -69,6 +69,7 @@ type Conn struct {
 	sent      int64 // bytes of replies
 
 	sendWindow, peerStreamWindow int64
+	windowShut                   time.Time // when sendWindow was last used up
 	recvWindow, unreturned       int64
 	growthPool                   int64
 
@@ -197,7 +198,7 @@ func (c *Conn) frames(input []byte) *fault {
 		if failure := c.receive(&f); failure != nil {
 			return failure
 		}
-		if c.budget.spent() || c.out.controls > maxQueuedControls {
+		if c.budget.spent(len(c.streams)) || c.out.controls > maxQueuedControls {
 			return errFlood
 		}
 	}

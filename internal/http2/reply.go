@@ -128,7 +128,9 @@ func (s *Stream) queueData(p []byte, last bool) {
 		}
 		n := int(max(0, min(int64(len(p)), defaultFrameSize, s.sendWindow, c.sendWindow)))
 		s.sendWindow, c.sendWindow = s.sendWindow-int64(n), c.sendWindow-int64(n)
-		s.sent += int64(n)
+		if s.sent += int64(n); n > 0 && c.sendWindow == 0 {
+			c.windowShut = time.Now()
+		}
 		var flags uint8
 		if last && n == len(p) {
 			flags, last = flagEndStream, false

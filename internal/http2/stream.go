@@ -52,7 +52,6 @@ func newStream(c *Conn, id uint32) *Stream {
 func (s *Stream) open(bodiless bool) {
 	c := s.conn
 	c.streams[s.id] = s
-	c.budget.earnFrames(streamEarnings)
 	c.busy, c.queued, c.heldHeads = c.busy+1, c.queued+1, c.heldHeads+int64(s.headBytes)
 	s.running, s.sendWindow, s.opened = true, c.peerStreamWindow, c.schedule.heard
 	s.in = input{window: c.config.streamWindow, ended: bodiless, owed: s.Request.Continue}

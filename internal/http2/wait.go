@@ -105,7 +105,20 @@ func (s *Stream) queueUp(what shortage, data bool) {
 	c.wakeFirst()
 }
 
+// stalled resets the stream if a window has stayed shut, and not if it has only
+// been waiting for its turn.
 func (s *Stream) stalled() {
-	s.conn.config.count(errStalled)
+	c, since := s.conn, time.Now()
+	switch what, _ := s.obstacle(true); what {
+	case noShortage:
+		since = time.Time{}
+	case noWindow:
+		since = c.windowShut
+	}
+	if due := since.Add(c.config.stallTimeout); time.Until(due) > 0 {
+		s.setDeadline(&s.stallTimer, due, (*Stream).stalled)
+		return
+	}
+	c.config.count(errStalled)
 	s.reset(errStalled.code, errStalled)
 }
