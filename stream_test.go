@@ -227,6 +227,18 @@ func TestReadLeftRunningIsInterrupted(t *testing.T) {
 	})
 }
 
+// http.Transport reads a body once more after its last byte, and a proxy's reply may have begun by then.
+func TestBodyThatHasEndedStillEndsOnceTheReplyHasBegun(t *testing.T) {
+	on(t, engines, func(t *testing.T, k kind) {
+		k.serve(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			io.ReadFull(r.Body, make([]byte, r.ContentLength))
+			w.(http.Flusher).Flush()
+			_, err := r.Body.Read(make([]byte, 1))
+			fmt.Fprint(w, err)
+		})).dial().send(post("/", long)).expect(200, "EOF")
+	})
+}
+
 func TestBrokenStreamIsNotTakenForWhole(t *testing.T) {
 	on(t, engines, func(t *testing.T, k kind) {
 		upstream := defaultKind.serve(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {

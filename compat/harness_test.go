@@ -40,9 +40,9 @@ var (
 type site struct {
 	*testing.T
 	protocol
-	address, url string
-	client       *http.Client
-	log          testkit.Log
+	server, address, url string
+	client               *http.Client
+	log                  testkit.Log
 }
 
 // The servers that a handler can be put on.
@@ -71,7 +71,7 @@ func start(t *testing.T, server string, p protocol, h http.Handler) *site {
 	}
 	l, err := net.Listen("tcp", "127.0.0.1:0")
 	check(t, err)
-	s := &site{T: t, protocol: p, address: l.Addr().String(), url: "http://" + l.Addr().String()}
+	s := &site{T: t, protocol: p, server: server, address: l.Addr().String(), url: "http://" + l.Addr().String()}
 	served, spoken := new(http.Protocols), new(http.Protocols)
 	served.SetHTTP1(true)
 	served.SetHTTP2(true)

@@ -42,7 +42,13 @@ func TestReverseProxy(t *testing.T) {
 		target, _ := url.Parse(upstream.url)
 		proxy := httputil.NewSingleHostReverseProxy(target)
 		proxy.Transport, proxy.ErrorLog = upstream.client.Transport, log.New(io.Discard, "", 0)
-		s := serve(proxy)
+		s := serve(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			if upstream.server == netHTTP {
+				// It would close the body as the reply begins, which races the transport's last read.
+				http.NewResponseController(w).EnableFullDuplex()
+			}
+			proxy.ServeHTTP(w, r)
+		}))
 
 		events := s.send("GET", "/events", "").Body
 		account := readUntil(s.T, events, "\n")
