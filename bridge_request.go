@@ -54,7 +54,7 @@ func (x *exchange) bridged() *bridge {
 			ctx = &b.ctx
 		}
 		*r = *r.WithContext(ctx) // inlined, so the copy is not allocated
-		b.fill(x.head)
+		b.fill(x.head, x.head.TextFrom(&x.strings))
 		r.RemoteAddr, r.TLS = x.conn.remoteAddr(), x.conn.tls
 		if x.in.route != nil {
 			x.publishRoute(r)
@@ -75,9 +75,9 @@ func (x *exchange) bridged() *bridge {
 	return b
 }
 
-// fill sets the fields of the request that its head decides.
-func (b *bridge) fill(head *message.Request) {
-	r, text := &b.request, head.Text()
+// fill sets the fields of the request that its head decides. Their strings are parts of text.
+func (b *bridge) fill(head *message.Request, text string) {
+	r := &b.request
 	r.Method, r.RequestURI, r.URL = head.Method.In(text), head.Target.In(text), &b.url
 	head.FillURL(r.URL, text)
 	if r.Host = r.URL.Host; r.Host == "" {

@@ -471,7 +471,7 @@ func TestAllocations(t *testing.T) {
 			_, err := c.Write(c.Raw().Header("accept-language"))
 			return err
 		}), browser, 0},
-		"net/http": {http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { io.WriteString(w, "pong") }), get("/"), 3},
+		"net/http": {http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { io.WriteString(w, "pong") }), get("/"), 2},
 	} {
 		p := defaultKind.serve(t, test.h).dial()
 		raw, reply := []byte(test.raw), make([]byte, 0, 200_000)

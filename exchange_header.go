@@ -126,6 +126,13 @@ func (h *headerState) fix() {
 
 // take adds the contents of header to the list, sorted by name.
 func (h *headerState) take(header http.Header) {
+	if len(header) == 1 {
+		// Most handlers set only this, and a look-up costs far less than a range.
+		if values := header["Content-Type"]; len(values) == 1 {
+			h.head.Fields = append(h.head.Fields, message.Pair{Name: "Content-Type", Value: values[0]})
+			return
+		}
+	}
 	fields := h.head.Fields
 	for name, values := range header {
 		if len(values) == 0 {

@@ -46,8 +46,15 @@ func (b *Block) Find(name string, from int) int {
 
 // Text returns a copy of the block's bytes with the field names in the
 // canonical case of net/http.
-func (b *Block) Text() string {
-	text := make([]byte, len(b.Buf)+7) // so that a word can be read at any byte
+func (b *Block) Text() string { return b.textIn(make([]byte, len(b.Buf)+textSlack)) }
+
+// TextFrom is Text with its memory taken from a.
+func (b *Block) TextFrom(a *arena.Arena) string { return b.textIn(a.Alloc(len(b.Buf) + textSlack)) }
+
+// textSlack lets a word be read at any byte of a text.
+const textSlack = 7
+
+func (b *Block) textIn(text []byte) string {
 	copy(text, b.Buf)
 	for _, f := range b.Fields {
 		canonicalise(text[f.Name.Start:], int(f.Name.End-f.Name.Start))
