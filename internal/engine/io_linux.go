@@ -18,6 +18,7 @@ const (
 	maxStreak = 16
 	// maxSendfile bounds one call, so that deadlines are checked now and then.
 	maxSendfile = 4 << 20
+	shortFile   = 64 << 10
 )
 
 // A direction is the reading or the writing half of a pollConn.
@@ -246,8 +247,13 @@ func (c *pollConn) SendFile(head []byte, src *io.LimitedReader) (int64, error) {
 func (c *pollConn) sendFile(head []byte, file syscall.RawConn, limit int64) (sent int64, err error) {
 	c.out.mu.Lock()
 	defer c.out.mu.Unlock()
-	// MSG_MORE lets the head share a packet with the start of the file.
-	if _, err := c.write(head, unix.MSG_MORE); err != nil {
+	// MSG_MORE lets the head share a packet with the start of a short file. For a
+	// long one that saves nothing much, and makes BBR's pacing set more timers.
+	flags := 0
+	if limit <= shortFile {
+		flags = unix.MSG_MORE
+	}
+	if _, err := c.write(head, flags); err != nil {
 		return 0, err
 	}
 	if closed := file.Read(func(fd uintptr) bool {
