@@ -61,6 +61,7 @@ func (b *builder) run(ctx context.Context, dir, program string, args ...string) 
 var rivals = map[string]string{
 	"github.com/valyala/fasthttp": "fasthttp", "github.com/gofiber/fiber/v3": "fiber",
 	"github.com/gin-gonic/gin": "gin", "github.com/labstack/echo/v5": "echo",
+	"github.com/goccy/go-json": "go-json",
 }
 
 // goProgram runs a go command that makes the named program, and returns its path.
@@ -156,11 +157,11 @@ func (s Server) unavailable(w workload) string {
 		return ""
 	case runtime.GOOS != "linux" && (s.canned || s.patches != nil):
 		return "it runs only on Linux"
-	case s.canned && (computes || len(routes) > 1 || routes[0].Delay > 0):
+	case s.canned && (computes || len(routes) > 1 || routes[0].Delay > 0 || w.backend != ""):
 		return "it can only repeat the replies of one route"
-	case w.only != nil && s.url == nil && !slices.Contains(w.only, s.program):
+	case s.app != w.app && s.url == nil && !s.canned, w.only != nil && s.url == nil && !slices.Contains(w.only, s.program):
 		return "the lab has not given it this route"
-	case w.http2 && s.url == nil && !slices.Contains([]string{"brisk", "router", "nethttp", "gin", "echo"}, s.program):
+	case w.http2 && s.url == nil && !slices.Contains([]string{"brisk", "router", "nethttp", "gin", "echo", "shopbrisk", "shopgin"}, s.program):
 		return "it does not serve HTTP/2"
 	case w.secure && (s.canned || s.script != "" || s.Name == "fasthttp-prefork" || s.Name == "brisk-prefork"):
 		return "the lab has no TLS form of it"

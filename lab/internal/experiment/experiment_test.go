@@ -148,6 +148,8 @@ func TestEveryServerGivesTheSameReplies(t *testing.T) {
 			switch {
 			case s.role != answers:
 				t.Skip("the test of the gateway experiments runs it")
+			case s.app != commonApp:
+				t.Skip("the test of its experiment runs it")
 			case s.canned:
 				paths = paths[:1]
 			case s.script != "":

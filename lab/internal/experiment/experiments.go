@@ -44,6 +44,7 @@ type workload struct {
 	background  *background   // other load on the server, which the figures leave out
 	backend     string        // the program that the servers call, if any
 	role        role          // of the servers that can take part
+	app         app           // whose routes the targets are
 }
 
 func get(path string) []load.Target { return []load.Target{{Method: http.MethodGet, Path: path}} }
@@ -160,6 +161,7 @@ var All = []Experiment{
 			{name: "single", work: "GET /ping over TLS, one stream at a time", servers: http2Servers, targets: get("/ping"), connections: 10, http2: true, secure: true},
 		},
 	},
+	shop,
 	traffic,
 	clients,
 	proxies,

@@ -33,6 +33,9 @@ func (w workload) routes() (routes []*work.Route) {
 	if w.catalog {
 		known = allRoutes()
 	}
+	if w.app == shopApp {
+		known = append(work.Routes(nil), work.ShopRoutes()...)
+	}
 	if w.backend == "database" {
 		known = append(slices.Clip(known), work.QueryRoute(0)) // the lab needs only its reply
 	}

@@ -22,6 +22,8 @@ type Server struct {
 	script  string   // the file under servers/node of a Node server
 	canned  bool     // it gives one route's replies, whatever is asked
 	role    role
+	app     app
+	codec   string // what encodes its JSON, where that is timed
 	nginx   bool   // it is no program of the lab's
 	backend string // the port of the case's back end
 
@@ -37,6 +39,14 @@ const (
 	answers  role = iota
 	forwards      // them to the back end
 	calls         // the back end itself, when the lab says so
+)
+
+// An app is a set of routes. A server takes part only in the cases of its own.
+type app uint8
+
+const (
+	commonApp app = iota
+	shopApp
 )
 
 // Servers lists the lab's own servers.
@@ -69,6 +79,16 @@ var Servers = []Server{
 	{Name: "brisk-roundtripper", About: "Brisk's client under http.Client", program: "caller", args: []string{"-with", "roundtripper"}, role: calls},
 	{Name: "nethttp-client", About: "http.Transport under http.Client", program: "caller", args: []string{"-with", "transport"}, role: calls},
 	{Name: "fasthttp-client", About: "fasthttp's HostClient", program: "caller", args: []string{"-with", "fasthttp"}, role: calls},
+
+	{Name: "shop-brisk", About: "the shop on Brisk's router", program: "shopbrisk", args: []string{timed}, app: shopApp, codec: standardJSON},
+	{Name: "shop-brisk-untimed", About: "shop-brisk with no timeouts", program: "shopbrisk", app: shopApp, codec: standardJSON},
+	{Name: "shop-brisk-goccy", About: "shop-brisk with goccy/go-json", program: "shopbrisk", args: []string{timed, "-goccy"}, app: shopApp, codec: goccyJSON},
+	{Name: "shop-brisk-gin", About: "shop-gin, unmodified, on Brisk", program: "shopgin", args: []string{timed, "-brisk"}, app: shopApp, codec: standardJSON},
+	{Name: "shop-brisk-gin-hooks", About: "shop-brisk-gin with ConnState and ConnContext", program: "shopgin", args: []string{timed, "-brisk", "-hooks"}, app: shopApp, codec: standardJSON},
+	{Name: "shop-brisk-gin-limited", About: "shop-brisk-gin under netutil.LimitListener", program: "shopgin", args: []string{timed, "-brisk", "-max-connections=10000"}, app: shopApp, codec: standardJSON},
+	{Name: "shop-gin", About: "the shop in Gin, on net/http", program: "shopgin", args: []string{timed}, app: shopApp, codec: standardJSON},
+	{Name: "shop-fiber", About: "the shop in Fiber", program: "shopfiber", args: []string{timed}, app: shopApp, codec: standardJSON},
+	{Name: "shop-fiber-goccy", About: "shop-fiber with goccy/go-json", program: "shopfiber", args: []string{timed, "-goccy"}, app: shopApp, codec: goccyJSON},
 
 	{Name: "brisk-portable", About: "Brisk with a goroutine for each connection", program: "brisk", args: []string{"-portable"}},
 	{Name: "brisk-unpooled", About: "Brisk without pooled requests and buffers", program: "brisk", patches: unpooled},

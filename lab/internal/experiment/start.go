@@ -75,6 +75,9 @@ func (r *Runner) start(ctx context.Context, s Server, w workload, routes []*work
 		return nil, err
 	}
 	e.run = &results.Run{Server: s.Name, URL: e.plan.URL.Scheme + "://" + e.plan.URL.Host + e.plan.Targets[0].Path}
+	if routes[0].Type == work.JSONType {
+		e.run.Codec = s.codec
+	}
 	return e, nil
 }
 

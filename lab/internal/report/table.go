@@ -2,6 +2,7 @@
 package report
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"slices"
@@ -88,6 +89,12 @@ func speedTable(c *results.Case) table {
 			fmt.Sprintf("%.1f", float64(total.Bytes)/total.Wall.Seconds()/1e6), busy(total.ServerCPU, total.Wall), busy(total.LoadCPU, total.Wall),
 			short(total.LoadCPU / time.Duration(max(total.Requests, 1))), failures(r),
 		})
+	}
+	if slices.ContainsFunc(c.Runs, func(r *results.Run) bool { return r.Codec != "" }) {
+		t[0] = append(t[0], "JSON codec")
+		for i, r := range c.Runs {
+			t[i+1] = append(t[i+1], cmp.Or(r.Codec, "-"))
+		}
 	}
 	return t
 }

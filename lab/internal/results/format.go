@@ -80,6 +80,8 @@ type Case struct {
 type Run struct {
 	Server string `json:"server"`
 	URL    string `json:"url"`
+	// Codec names the server's JSON package, in a case that compares them.
+	Codec string `json:"json_codec,omitempty"`
 	// BodyBytes is the least and the most that a right reply's body has.
 	BodyBytes [2]int64         `json:"body_bytes"`
 	Rounds    []Round          `json:"rounds"`

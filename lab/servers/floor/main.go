@@ -24,6 +24,7 @@ import (
 func main() {
 	path := flag.String("route", "/ping", "the route whose replies answer every request")
 	setup := work.Parse()
+	setup.Routes = append(setup.Routes, work.ShopRoutes()...)
 	route := setup.ByPath()[*path]
 	if route == nil {
 		route = work.Routes(nil)[0]

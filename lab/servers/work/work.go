@@ -11,6 +11,8 @@ import (
 	"net"
 	"time"
 
+	"golang.org/x/net/netutil"
+
 	"github.com/briskhttp/brisk/internal/products"
 )
 
@@ -82,6 +84,11 @@ type Setup struct {
 	Files string
 	// H2C asks for HTTP/2 in clear text.
 	H2C bool
+	// Timeout is the read and the write timeout, or zero for none.
+	Timeout time.Duration
+
+	maxConnections int    // zero for any number
+	query          *Route // nil without a back end
 }
 
 // A Server is net/http's, fasthttp's or Brisk's.
@@ -107,16 +114,22 @@ func Parse() Setup {
 	h2c := flag.Bool("h2c", false, "serve HTTP/2 in clear text")
 	files := flag.String("files", "", "serve this directory below /files/")
 	backend := flag.Int("backend", 0, "the port, on 127.0.0.1, of the server to call")
+	timeout := flag.Duration("timeout", 0, "the read and the write timeout, in the shop and on package host")
+	maxConnections := flag.Int("max-connections", 0, "listen through netutil.LimitListener, with this limit")
 	flag.Parse()
 	var catalog *products.Catalog
 	if *withCatalog {
 		catalog = products.New()
 	}
-	routes := Routes(catalog)[1:]
-	if *backend != 0 {
-		routes = append(routes, QueryRoute(*backend))
+	s := Setup{
+		Addr: fmt.Sprint("127.0.0.1:", *port), Backend: fmt.Sprint("127.0.0.1:", *backend), Routes: Routes(catalog)[1:],
+		PEM: *pem, H2C: *h2c, Files: *files, Timeout: *timeout, maxConnections: *maxConnections,
 	}
-	return Setup{Addr: fmt.Sprint("127.0.0.1:", *port), Backend: fmt.Sprint("127.0.0.1:", *backend), Routes: routes, PEM: *pem, H2C: *h2c, Files: *files}
+	if *backend != 0 {
+		s.query = QueryRoute(*backend)
+		s.Routes = append(s.Routes, s.query)
+	}
+	return s
 }
 
 // Listen listens on s.Addr or ends the program.
@@ -124,6 +137,9 @@ func (s Setup) Listen() net.Listener {
 	l, err := net.Listen("tcp4", s.Addr)
 	if err != nil {
 		log.Fatal(err)
+	}
+	if s.maxConnections > 0 {
+		return netutil.LimitListener(l, s.maxConnections)
 	}
 	return l
 }
