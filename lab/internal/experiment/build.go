@@ -159,9 +159,9 @@ func (s Server) unavailable(w workload) string {
 		return "it runs only on Linux"
 	case s.canned && (computes || len(routes) > 1 || routes[0].Delay > 0 || w.backend != ""):
 		return "it can only repeat the replies of one route"
-	case s.app != w.app && s.url == nil && !s.canned, w.only != nil && s.url == nil && !slices.Contains(w.only, s.program):
+	case !s.hasRoutes(w):
 		return "the lab has not given it this route"
-	case w.http2 && s.url == nil && !slices.Contains([]string{"brisk", "router", "nethttp", "gin", "echo", "shopbrisk", "shopgin"}, s.program):
+	case w.http2 && s.url == nil && !slices.Contains([]string{"brisk", "router", "nethttp", "gin", "echo", "shopbrisk", "shopgin", "fairness"}, s.program):
 		return "it does not serve HTTP/2"
 	case w.secure && (s.canned || s.script != "" || s.Name == "fasthttp-prefork" || s.Name == "brisk-prefork"):
 		return "the lab has no TLS form of it"
@@ -178,6 +178,20 @@ func (s Server) unavailable(w workload) string {
 		}
 	}
 	return ""
+}
+
+// hasRoutes reports whether s may serve the routes of w. The check of its
+// replies decides for a user's server and for the floor.
+func (s Server) hasRoutes(w workload) bool {
+	switch {
+	case w.app == fairnessApp:
+		return s.app == fairnessApp
+	case s.url != nil:
+		return true
+	case w.only != nil:
+		return s.app == w.app && slices.Contains(w.only, s.program)
+	}
+	return s.app == w.app || s.canned
 }
 
 // command builds one of the lab's servers, and returns how to start it.
@@ -199,6 +213,9 @@ func (b *builder) command(ctx context.Context, s Server, w workload, routes []*w
 	}
 	program, err := b.goProgram(ctx, name, "./servers/"+s.program, s.patches, "build")
 	command := append([]string{program, "-port", port, fmt.Sprint("-catalog=", w.catalog)}, s.args...)
+	if w.fairness != nil {
+		command = append(command, fmt.Sprint("-processors=", w.fairness.Processors))
+	}
 	if s.canned {
 		command = append(command, "-route", routes[0].Path)
 	}

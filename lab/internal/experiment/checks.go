@@ -31,7 +31,7 @@ var checks = []struct {
 func Check(c *results.Case) (notes []results.Note) {
 	for _, check := range checks {
 		for _, r := range c.Runs {
-			if c.Idle && check.name != "errors" {
+			if (c.Idle || c.Fairness != nil) && check.name != "errors" {
 				continue
 			}
 			if text := check.look(c, r); text != "" {

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/briskhttp/brisk/lab/internal/fairness"
 	"github.com/briskhttp/brisk/lab/internal/load"
 	"github.com/briskhttp/brisk/lab/internal/results"
 	"github.com/briskhttp/brisk/lab/servers/work"
@@ -45,6 +46,8 @@ type workload struct {
 	backend     string        // the program that the servers call, if any
 	role        role          // of the servers that can take part
 	app         app           // whose routes the targets are
+	// fairness, if set, is the load, and the targets are only checked.
+	fairness *fairness.Load
 }
 
 func get(path string) []load.Target { return []load.Target{{Method: http.MethodGet, Path: path}} }
@@ -162,6 +165,7 @@ var All = []Experiment{
 		},
 	},
 	shop,
+	fair,
 	traffic,
 	clients,
 	proxies,

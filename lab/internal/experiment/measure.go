@@ -10,6 +10,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/briskhttp/brisk/lab/internal/fairness"
 	"github.com/briskhttp/brisk/lab/internal/load"
 	"github.com/briskhttp/brisk/lab/internal/proc"
 	"github.com/briskhttp/brisk/lab/internal/results"
@@ -40,6 +41,10 @@ func (r *Runner) runCase(ctx context.Context, title string, w workload) (*result
 		Name: w.name, Work: w.work, Connections: w.connections, Pipeline: max(w.pipeline, 1),
 		Rate: w.rate, Delay: routes[0].Delay, Idle: w.idle, HTTP2: w.http2, Background: w.background.describe(),
 	}}
+	if l := w.fairness; l != nil {
+		_, turn := r.rounds(w)
+		t.out.Work, t.out.Fairness = l.Work(turn), &results.Fairness{Timed: l.Timed, Processors: l.Processors}
+	}
 	t.place()
 	if err := t.startBackend(ctx); err != nil {
 		return nil, fmt.Errorf("%s: %w", title, err)
@@ -77,13 +82,18 @@ func (r *Runner) runCase(ctx context.Context, title string, w workload) (*result
 	return t.out, nil
 }
 
-// place gives the servers one CPU and the load the others.
+// place gives the servers one CPU, or one for each of a fairness load's
+// processors, and the load the others. If none would be left, they share them all.
 func (t *trial) place() {
-	cpus := proc.CPUs()
+	cpus, cores := proc.CPUs(), 1
+	if t.w.fairness != nil {
+		cores = t.w.fairness.Processors
+	}
 	t.out.ServerCores, t.out.LoadThreads = runtime.NumCPU(), max(1, runtime.NumCPU()/2)
-	if t.out.Pinned = len(cpus) > 1 && !t.w.allCores; t.out.Pinned {
-		t.serverCPUs, t.loadCPUs = cpus[:1], cpus[1:]
-		t.out.ServerCores, t.out.LoadThreads = 1, min(len(t.loadCPUs), 4)
+	t.out.Pinned = len(cpus) > cores && !t.w.allCores
+	if t.out.Pinned {
+		t.serverCPUs, t.loadCPUs = cpus[:cores], cpus[cores:]
+		t.out.ServerCores, t.out.LoadThreads = cores, min(len(t.loadCPUs), 4)
 	}
 	t.out.LoadThreads = min(t.out.LoadThreads, t.w.connections)
 }
@@ -155,7 +165,9 @@ func (t *trial) sample(e *entrant) int64 {
 func (t *trial) measureLoad(ctx context.Context) (err error) {
 	rounds, slice := t.rounds(t.w)
 	open := load.Drivers[t.Driver]
-	if t.w.http2 {
+	if t.w.fairness != nil {
+		open = t.openFairness
+	} else if t.w.http2 {
 		open = load.NewH2load
 	} else if t.w.background != nil {
 		open = t.openBoth
@@ -176,6 +188,8 @@ func (t *trial) measureLoad(ctx context.Context) (err error) {
 		warmUp := 300 * time.Millisecond
 		if e.script != "" || e.url != nil {
 			warmUp *= 5 // it may have a compiler to warm
+		} else if t.w.fairness != nil {
+			warmUp = min(warmUp, slice)
 		}
 		if _, err = e.driver.Run(ctx, warmUp); err != nil {
 			return err
@@ -199,7 +213,9 @@ func (t *trial) measureLoad(ctx context.Context) (err error) {
 		e.countWorkers()
 		e.disconnect()
 	}
-	t.coolDown(ctx)
+	if t.w.fairness == nil {
+		t.coolDown(ctx)
+	}
 	return nil
 }
 
@@ -216,8 +232,14 @@ func (t *trial) slice(ctx context.Context, e *entrant, d time.Duration) error {
 		Requests: result.Requests, Missed: result.Missed, Bytes: result.Bytes,
 		Wall: result.Wall, ServerCPU: cpu - e.lastCPU, LoadCPU: result.CPU,
 	})
-	if both, ok := e.driver.(*twoLoads); ok {
-		both.record(e.run)
+	switch driver := e.driver.(type) {
+	case *twoLoads:
+		driver.record(e.run)
+	case *fairness.Driver:
+		e.run.Turns = append(e.run.Turns, driver.Last())
+		if len(result.Errors) > 0 {
+			settle(ctx, []*entrant{e}) // handlers that lost their clients may still be computing
+		}
 	}
 	e.lastCPU = cpu
 	e.total.Add(result)

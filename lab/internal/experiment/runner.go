@@ -126,6 +126,12 @@ func (e Experiment) Cases() (names []string) {
 // rounds returns how often, and for how long, each server is loaded. Outside
 // tools start afresh each time, so they get fewer and longer slices.
 func (r *Runner) rounds(w workload) (count int, slice time.Duration) {
+	if l := w.fairness; l != nil {
+		if r.Quick {
+			return cmp.Or(r.Rounds, results.FewestRounds), l.Turn / 5
+		}
+		return cmp.Or(r.Rounds, l.Rounds), l.Turn
+	}
 	count, slice = 40, 100*time.Millisecond
 	if w.http2 {
 		count, slice = 20, 300*time.Millisecond

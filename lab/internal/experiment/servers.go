@@ -47,6 +47,7 @@ type app uint8
 const (
 	commonApp app = iota
 	shopApp
+	fairnessApp
 )
 
 // Servers lists the lab's own servers.
@@ -89,6 +90,11 @@ var Servers = []Server{
 	{Name: "shop-gin", About: "the shop in Gin, on net/http", program: "shopgin", args: []string{timed}, app: shopApp, codec: standardJSON},
 	{Name: "shop-fiber", About: "the shop in Fiber", program: "shopfiber", args: []string{timed}, app: shopApp, codec: standardJSON},
 	{Name: "shop-fiber-goccy", About: "shop-fiber with goccy/go-json", program: "shopfiber", args: []string{timed, "-goccy"}, app: shopApp, codec: goccyJSON},
+
+	{Name: "fair-brisk", About: "the fairness routes on Brisk's router", program: "fairness", args: []string{timed, "-native"}, app: fairnessApp},
+	{Name: "fair-brisk-untimed", About: "fair-brisk with no timeouts; runs only if named", program: "fairness", args: []string{"-native"}, app: fairnessApp},
+	{Name: "fair-brisk-mux", About: "fair-nethttp's ServeMux, unmodified, on Brisk", program: "fairness", args: []string{timed, "-brisk"}, app: fairnessApp},
+	{Name: "fair-nethttp", About: "the fairness routes on net/http", program: "fairness", args: []string{timed}, app: fairnessApp},
 
 	{Name: "brisk-portable", About: "Brisk with a goroutine for each connection", program: "brisk", args: []string{"-portable"}},
 	{Name: "brisk-unpooled", About: "Brisk without pooled requests and buffers", program: "brisk", patches: unpooled},

@@ -81,7 +81,7 @@ func readH2loadLog(name string, r *Result) error {
 		if err != nil {
 			return fmt.Errorf("h2load's log: %w", err)
 		}
-		r.record(time.Duration(micros)*time.Microsecond, 1)
+		r.Record(time.Duration(micros)*time.Microsecond, 1)
 	}
 	return lines.Err()
 }

@@ -179,7 +179,7 @@ func (l *loop) received(ctx context.Context, id int, data []byte, err error) {
 
 func (l *loop) count(c *conn, now time.Duration) {
 	l.result.Requests++
-	l.result.record(now-c.due, 1)
+	l.result.Record(now-c.due, 1)
 	if c.status >= 400 {
 		l.result.Errors[fmt.Sprint("status ", c.status)]++
 	}

@@ -86,7 +86,8 @@ func (r *Result) Add(other *Result) {
 	}
 }
 
-func (r *Result) record(latency time.Duration, count int64) {
+// Record adds a latency to the histogram, count times.
+func (r *Result) Record(latency time.Duration, count int64) {
 	r.Latency.RecordValues(int64(min(max(latency, 0), longestLatency)), count)
 }
 

@@ -58,7 +58,7 @@ func (r remote) Run(ctx context.Context, d time.Duration) (*Result, error) {
 	result.Requests, result.Bytes, result.Wall = got.Requests, got.Bytes, got.Wall
 	maps.Copy(result.Errors, got.Errors)
 	for _, latency := range got.Latencies {
-		result.record(latency, sampling)
+		result.Record(latency, sampling)
 	}
 	return result, nil
 }

@@ -68,7 +68,7 @@ func (w wrk) Run(ctx context.Context, d time.Duration) (*Result, error) {
 		}
 		r.Requests, r.Bytes, r.Wall = summary.Requests, summary.Bytes, time.Duration(summary.Micros)*time.Microsecond
 		for _, seen := range summary.Latency {
-			r.record(time.Duration(seen[0])*time.Microsecond, seen[1])
+			r.Record(time.Duration(seen[0])*time.Microsecond, seen[1])
 		}
 		for kind, n := range summary.Errors {
 			if n > 0 {

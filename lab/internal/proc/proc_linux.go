@@ -4,6 +4,7 @@ import (
 	"os"
 	"os/exec"
 	"runtime"
+	"strconv"
 	"syscall"
 	"time"
 
@@ -28,12 +29,9 @@ func Pinned(cpus []int, f func()) {
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
 	if len(cpus) > 0 {
-		var before, set unix.CPUSet
-		for _, cpu := range cpus {
-			set.Set(cpu)
-		}
+		var before unix.CPUSet
 		unix.SchedGetaffinity(0, &before)
-		unix.SchedSetaffinity(0, &set)
+		unix.SchedSetaffinity(0, setOf(cpus))
 		defer unix.SchedSetaffinity(0, &before)
 	}
 	f()
@@ -54,3 +52,41 @@ func isolate(cmd *exec.Cmd) {
 }
 
 func killGroup(p *os.Process) { syscall.Kill(-p.Pid, syscall.SIGKILL) }
+
+// Confine keeps all of this process on the given CPUs, if there are any, until
+// release is called. It is for load that many goroutines send.
+func Confine(cpus []int) (release func()) {
+	if len(cpus) == 0 {
+		return func() {}
+	}
+	before, processors := setOf(CPUs()), runtime.GOMAXPROCS(len(cpus))
+	moveThreads(setOf(cpus))
+	return func() {
+		moveThreads(before)
+		runtime.GOMAXPROCS(processors)
+	}
+}
+
+// moveThreads looks again after moving any, since that one may have just started another.
+func moveThreads(to *unix.CPUSet) {
+	moved := map[int]bool{}
+	for again := true; again; {
+		again = false
+		threads, _ := os.ReadDir("/proc/self/task") // without /proc, the load runs anywhere
+		for _, thread := range threads {
+			id, _ := strconv.Atoi(thread.Name())
+			if !moved[id] {
+				unix.SchedSetaffinity(id, to)
+				moved[id], again = true, true
+			}
+		}
+	}
+}
+
+func setOf(cpus []int) *unix.CPUSet {
+	set := new(unix.CPUSet)
+	for _, cpu := range cpus {
+		set.Set(cpu)
+	}
+	return set
+}

@@ -16,6 +16,9 @@ func CPUs() []int { return nil }
 // Pinned runs f.
 func Pinned(_ []int, f func()) { f() }
 
+// Confine does nothing.
+func Confine([]int) (release func()) { return func() {} }
+
 // CPUTime returns a process's processor time, or 0 if it has ended.
 func CPUTime(pid int) time.Duration {
 	t, err := (&process.Process{Pid: int32(pid)}).Times()

@@ -176,6 +176,8 @@ func caseCharts(c *results.Case) (charts []chart, err error) {
 		return nil, nil
 	case c.Idle:
 		kinds = kinds[:1]
+	case c.Fairness != nil:
+		kinds = kinds[1:2]
 	case c.Background != nil:
 		kinds = kinds[1:] // it has no CPU per request
 	}

@@ -37,6 +37,9 @@ func short(d time.Duration) string {
 
 // settings describes how a case was run.
 func settings(c *results.Case) string {
+	if c.Fairness != nil {
+		return fairnessSettings(c) + placement(c)
+	}
 	text := fmt.Sprintf("%s; %s connections", c.Work, count(float64(c.Connections)))
 	if c.HTTP2 {
 		text += fmt.Sprintf(" of %d streams, from h2load", c.Pipeline)
@@ -49,10 +52,17 @@ func settings(c *results.Case) string {
 	if b := c.Background; b != nil {
 		text += fmt.Sprintf("; in the background, %s on %s connections", b.Work, count(float64(b.Connections)))
 	}
-	if c.Pinned {
-		return text + "; servers on one core, load on the others"
+	return text + placement(c)
+}
+
+func placement(c *results.Case) string {
+	switch {
+	case !c.Pinned:
+		return fmt.Sprintf("; servers and load share %d cores", c.ServerCores)
+	case c.ServerCores > 1:
+		return fmt.Sprintf("; servers on %d cores, load on the others", c.ServerCores)
 	}
-	return text + fmt.Sprintf("; servers and load share %d cores", c.ServerCores)
+	return "; servers on one core, load on the others"
 }
 
 // tables returns everything that a case measured.
@@ -62,6 +72,9 @@ func tables(c *results.Case) []table {
 	}
 	if c.Idle {
 		return []table{memoryTable(c)}
+	}
+	if c.Fairness != nil {
+		return []table{fairnessTable(c), latencyTable(c)}
 	}
 	if c.Background != nil {
 		return []table{backgroundTable(c), latencyTable(c), memoryTable(c)}

@@ -67,7 +67,8 @@ func (d *Comparison) caveat(format string, args ...any) {
 }
 
 func (d *Comparison) cases(name string, old, new *Case) {
-	if old.Connections != new.Connections || old.Pipeline != new.Pipeline || old.Rate != new.Rate || old.ServerCores != new.ServerCores {
+	if old.Connections != new.Connections || old.Pipeline != new.Pipeline || old.Rate != new.Rate || old.ServerCores != new.ServerCores ||
+		old.Fairness != nil && old.Work != new.Work {
 		d.caveat("%s had different settings in the two runs", name)
 		return
 	}
@@ -79,6 +80,11 @@ func (d *Comparison) cases(name string, old, new *Case) {
 	pair(d, name+" ", old.Runs, new.Runs, func(r *Run) string { return r.Server }, func(name string, a, b *Run) {
 		switch {
 		case old.Idle || background:
+		case old.Fairness != nil:
+			if oldBase != nil && newBase != nil && a != oldBase {
+				d.samples(name, "median against "+old.Baseline, a.TurnRatios(oldBase, TurnP50), b.TurnRatios(newBase, TurnP50), false)
+				d.samples(name, "P99 against "+old.Baseline, a.TurnRatios(oldBase, TurnP99), b.TurnRatios(newBase, TurnP99), false)
+			}
 		case oldBase == nil || newBase == nil || len(old.Runs) == 1:
 			d.samples(name, "requests per CPU second (no baseline: this may be the machine)", a.Values(Efficiency), b.Values(Efficiency), true)
 		case a != oldBase:

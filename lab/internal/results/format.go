@@ -60,10 +60,14 @@ type Case struct {
 	Pipeline    int           `json:"pipeline"`
 	Rate        float64       `json:"offered_rate,omitempty"`
 	Delay       time.Duration `json:"handler_delay,omitempty"`
-	// HTTP2 says that h2load sent the load, with Pipeline streams on each connection.
+	// HTTP2 says that the load was HTTP/2. Outside a fairness case, h2load sent
+	// it, with Pipeline streams on each connection.
 	HTTP2 bool `json:"http2,omitempty"`
 	// Background is other load that the servers were under, or nil.
 	Background *Background `json:"background,omitempty"`
+	// Fairness is nil outside that experiment. In it, Work describes the load,
+	// and Connections and Pipeline do not.
+	Fairness *Fairness `json:"fairness,omitempty"`
 	// Idle says that the case measures the memory of idle connections.
 	Idle        bool   `json:"idle,omitempty"`
 	ServerCores int    `json:"server_cores"`
@@ -91,6 +95,8 @@ type Run struct {
 	Workers   []Worker         `json:"workers,omitempty"`
 	// Background has an entry for each round, if the case has a background.
 	Background []BackgroundRound `json:"background,omitempty"`
+	// Turns has an entry for each round of a fairness case.
+	Turns []Turn `json:"turns,omitempty"`
 }
 
 // A Round is one slice of load.

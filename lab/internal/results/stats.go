@@ -60,8 +60,10 @@ func Efficiency(r Round) float64 { return float64(r.Requests) / r.ServerCPU.Seco
 func usable(v float64) bool { return v > 0 && !math.IsInf(v, 0) }
 
 // Values returns m for each round that measured something.
-func (r *Run) Values(m Metric) (values []float64) {
-	for _, round := range r.Rounds {
+func (r *Run) Values(m Metric) []float64 { return valuesOf(r.Rounds, m) }
+
+func valuesOf[T Round | Turn](rounds []T, m func(T) float64) (values []float64) {
+	for _, round := range rounds {
 		if v := m(round); usable(v) {
 			values = append(values, v)
 		}
@@ -74,9 +76,11 @@ func (r *Run) Median(m Metric) float64 { return Estimated(r.Values(m)).Median }
 
 // Ratios returns m of r over m of base, round by round. The machine's speed
 // drifts, but little within a round, so it cancels out.
-func (r *Run) Ratios(base *Run, m Metric) (ratios []float64) {
-	for i := range min(len(r.Rounds), len(base.Rounds)) {
-		if ratio := m(r.Rounds[i]) / m(base.Rounds[i]); usable(ratio) {
+func (r *Run) Ratios(base *Run, m Metric) []float64 { return ratiosOf(r.Rounds, base.Rounds, m) }
+
+func ratiosOf[T Round | Turn](rounds, base []T, m func(T) float64) (ratios []float64) {
+	for i := range min(len(rounds), len(base)) {
+		if ratio := m(rounds[i]) / m(base[i]); usable(ratio) {
 			ratios = append(ratios, ratio)
 		}
 	}

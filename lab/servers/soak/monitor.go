@@ -13,6 +13,7 @@ import (
 
 	"github.com/briskhttp/brisk/client"
 	"github.com/briskhttp/brisk/lab/internal/results"
+	"github.com/briskhttp/brisk/lab/servers/work"
 )
 
 // A monitor reports the process's vitals. net/http serves it, so that it works
@@ -36,10 +37,8 @@ func (m *monitor) ServeHTTP(w http.ResponseWriter, _ *http.Request) {
 	if m.pool != nil {
 		m.pool.CloseIdleConnections() // kept on purpose, so no leak
 	}
-	runtime.GC() // a sync.Pool takes two collections to empty
+	live := work.LiveMemory()
 	debug.FreeOSMemory()
-	var memory runtime.MemStats
-	runtime.ReadMemStats(&memory)
 	descriptors, err := os.ReadDir("/proc/self/fd")
 	status, statusErr := os.ReadFile("/proc/self/status")
 	if err != nil || statusErr != nil {
@@ -48,7 +47,7 @@ func (m *monitor) ServeHTTP(w http.ResponseWriter, _ *http.Request) {
 	}
 	v := results.Vitals{
 		Goroutines: int64(runtime.NumGoroutine()), Descriptors: int64(len(descriptors)),
-		Live: int64(memory.HeapAlloc + memory.StackInuse), Reloads: m.reloads.Load(),
+		Live: live, Reloads: m.reloads.Load(),
 	}
 	for line := range strings.Lines(string(status)) {
 		// Each scan fills its field on one line and fails on the rest.

@@ -1,0 +1,48 @@
+// Package burn uses the CPU for a set amount of work, with no system call, no
+// allocation and no look at the clock. The lab turns a duration into steps once
+// and sends the number to every server, so that they all do the same work.
+package burn
+
+import (
+	"math"
+	"sync"
+	"time"
+)
+
+// Run does steps of a xorshift generator, each of which needs the one before.
+// It is never inlined, so the work is done even if the result is dropped.
+//
+//go:noinline
+func Run(steps int64) uint64 {
+	x := uint64(1)
+	for range steps {
+		x ^= x << 13
+		x ^= x >> 7
+		x ^= x << 17
+	}
+	return x
+}
+
+// Steps returns how many steps take d on a free core of this machine.
+func Steps(d time.Duration) int64 { return int64(d.Seconds() * stepsPerSecond()) }
+
+// Duration is the inverse of Steps.
+func Duration(steps int64) time.Duration {
+	return time.Duration(float64(steps) / stepsPerSecond() * float64(time.Second))
+}
+
+// stepsPerSecond keeps the quickest of several tries, since an interruption
+// only adds time. It skips a try that a coarse clock saw as instant.
+var stepsPerSecond = sync.OnceValue(func() float64 {
+	const steps = 1 << 20
+	least := time.Duration(math.MaxInt64)
+	for timed := 0; timed < 20; {
+		start := time.Now()
+		Run(steps)
+		if took := time.Since(start); took > 0 {
+			least = min(least, took)
+			timed++
+		}
+	}
+	return steps / least.Seconds()
+})
