@@ -16,6 +16,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"golang.org/x/net/http2"
@@ -24,6 +25,19 @@ import (
 	"github.com/briskhttp/brisk"
 	"github.com/briskhttp/brisk/internal/testkit"
 )
+
+// onHTTP2WithWaits runs a test that waits for seconds: on every kind at once or,
+// in a short run, on a fake clock.
+func onHTTP2WithWaits(t *testing.T, test func(*testing.T, kind)) {
+	if testing.Short() {
+		synctest.Test(t, func(t *testing.T) { test(t, fakeClockHTTP2) })
+		return
+	}
+	on(t, http2Kinds, func(t *testing.T, k kind) {
+		t.Parallel()
+		test(t, k)
+	})
+}
 
 // A framer is a raw HTTP/2 connection to a site.
 type framer struct {
@@ -345,14 +359,17 @@ func TestHTTP2StreamLimitCountsHandlersAfterAReset(t *testing.T) {
 		f.open(501, "/", false)
 		f.WriteData(501, false, []byte("on its way"))
 		f.headers(501, true, "a", "trailer")
-		f.await("501 reset REFUSED_STREAM")
+		f.sync()
+		equal(t, "handlers", s.running.Load(), 250)
+		for i := range uint32(250) {
+			f.open(503+2*i, "/", true)
+		}
+		// That is one more than may be open.
+		equal(t, "the first answer", f.next(), "1001 reset REFUSED_STREAM")
 		s.open <- true
-		id := uint32(501)
-		testkit.Eventually(t, "a place", func() bool {
-			id += 2
-			f.open(id, "/", true)
-			return strings.Contains(f.await(fmt.Sprint(id, " ")), "headers 200")
-		})
+		f.await("501 data pong")
+		f.await("999 data pong")
+		equal(t, "the most handlers at once", s.most.Load() <= 250, true)
 	})
 }
 
@@ -460,8 +477,7 @@ func TestHTTP2BadRequests(t *testing.T) {
 }
 
 func TestHTTP2UnreadBodyIsStoppedAfterTheReply(t *testing.T) {
-	on(t, http2Kinds, func(t *testing.T, k kind) {
-		t.Parallel()
+	onHTTP2WithWaits(t, func(t *testing.T, k kind) {
 		site := k.serve(t, pong)
 		contains(t, "an endless upload", site.fetch(site.client(), "POST", "/", nil, zeros{}, nil), `body "pong" broken=false`)
 		f := site.dial2()
@@ -473,8 +489,7 @@ func TestHTTP2UnreadBodyIsStoppedAfterTheReply(t *testing.T) {
 
 func TestHTTP2SettingsAndTimeoutsAreHonoured(t *testing.T) {
 	const short = 100 * time.Millisecond
-	on(t, http2Kinds, func(t *testing.T, k kind) {
-		t.Parallel()
+	onHTTP2WithWaits(t, func(t *testing.T, k kind) {
 		s, counted := newStage(t), make(chan string, 10)
 		f := k.start(t, &brisk.Server{Handler: s, HTTP2: &http.HTTP2Config{
 			MaxConcurrentStreams: 2, MaxReadFrameSize: 100_000, MaxDecoderHeaderTableSize: 8192,
@@ -647,8 +662,7 @@ func TestHTTP2HoldsNoLongHeads(t *testing.T) {
 }
 
 func TestHTTP2ShutdownWaitsForASlowReader(t *testing.T) {
-	on(t, http2Kinds, func(t *testing.T, k kind) {
-		t.Parallel()
+	onHTTP2WithWaits(t, func(t *testing.T, k kind) {
 		const frames = 60
 		server := &brisk.Server{Handler: brisk.Handler(func(c brisk.Ctx) error { return c.Bytes(200, "a/b", make([]byte, frames<<14)) })}
 		f := k.start(t, server).dial2(http2.Setting{ID: http2.SettingInitialWindowSize, Val: 1 << 24})
@@ -737,6 +751,9 @@ func TestHTTP2StreamsTakeTurnsAtAShutWindow(t *testing.T) {
 }
 
 func TestHTTP2WaitingForATurnIsNoStall(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it reads slowly for three seconds")
+	}
 	for name, test := range map[string]struct{ window, rate int }{"for room": {1 << 30, 8 << 20}, "for the window": {1, 1 << 20}} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

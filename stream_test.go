@@ -313,13 +313,17 @@ func TestEveryReplyReachesItsOwnClient(t *testing.T) {
 		c.SetHeader("Token", c.Query("token"))
 		return c.Bytes(200, "a/b", body)
 	})
+	rounds := 60
+	if testing.Short() {
+		rounds = 15
+	}
 	on(t, append(everyKind, http2Kinds...), func(t *testing.T, k kind) {
 		site := k.serve(t, echo)
 		client := site.client()
 		var group sync.WaitGroup
 		for worker := range 16 {
 			group.Go(func() {
-				for i := range 60 {
+				for i := range rounds {
 					token := fmt.Sprint(worker, "-", i)
 					sent := strings.Repeat(token, i*i*i%9000)
 					req, _ := http.NewRequest("POST", site.url("/?token="+token), strings.NewReader(sent))
@@ -358,8 +362,11 @@ func TestHugeBodiesStreamInBoundedMemory(t *testing.T) {
 	})
 	on(t, []kind{defaultKind, portableKind, http2Kinds[0]}, func(t *testing.T, k kind) {
 		size := size
-		if k.http2 {
-			size /= 8 // Go's client allocates for each frame
+		switch {
+		case k.http2 && testkit.Race:
+			size /= 8 // pools drop a quarter of their buffers
+		case k.http2:
+			size = min(size, 256<<20) // Go's client allocates for each frame
 		}
 		var before, after runtime.MemStats
 		runtime.ReadMemStats(&before)

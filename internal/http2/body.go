@@ -1,7 +1,6 @@
 package http2
 
 import (
-	"bytes"
 	"io"
 	"net/http"
 
@@ -14,49 +13,45 @@ const maxUnwanted = 32 << 10
 
 // input is a request's body on its way to the handler.
 type input struct {
-	buf      bytes.Buffer // never more than the window allowed
+	buf      byteQueue // never more than the window allowed
 	received int64
 	trailer  *message.Block
 	ended    bool  // the peer has sent all of it
 	err      error // fails reads once buf is empty
-	unwanted int64 // bytes thrown away
+	unwanted int64 // bytes thrown away, as maxUnwanted counts them
 	dropping bool
 	owed     bool // the peer is waiting for a 100
-
-	window     int64 // what the peer may still send
-	slack      int64 // and beyond that
-	unreturned int64 // read, and not yet given back to the window
-	grown      int64 // taken from the connection's pool
+	flow     streamInflow
 }
 
 // receiveData takes a frame whose size, padding included, has been charged to
-// the connection. It returns how much of that it has kept.
-func (s *Stream) receiveData(f *frame, size int64) (kept int64) {
-	c, in := s.conn, &s.in
-	in.window, in.received = in.window-size, in.received+int64(len(f.payload))
+// the connection's window.
+func (s *Stream) receiveData(f *frame, size int64) {
+	c, in, kept := s.conn, &s.in, int64(0)
+	in.flow.used, in.received = in.flow.used+size, in.received+int64(len(f.payload))
 	switch declared := s.Request.ContentLength; {
-	case in.window+in.slack < 0:
+	case s.overdrawn():
 		c.reject(s.id, errWindowExceeded)
-		return 0
+		return
 	case declared >= 0 && in.received > declared:
 		c.reject(s.id, errBodyLength)
-		return 0
+		return
 	case in.dropping:
 		in.unwanted += size
 	default:
-		in.buf.Write(f.payload)
+		in.buf.write(f.payload)
 		kept = int64(len(f.payload))
+		c.addBuffered(kept)
 		s.changed.Broadcast()
 	}
 	switch {
 	case f.has(flagEndStream):
 		s.endInput()
-	case !s.running && in.unwanted > maxUnwanted:
+	case s.handler == handlerDone && in.unwanted > maxUnwanted:
 		s.stopSender()
 	default:
 		s.credit(size - kept)
 	}
-	return kept
 }
 
 func (s *Stream) endInput() {
@@ -66,30 +61,38 @@ func (s *Stream) endInput() {
 	}
 	s.in.ended = true
 	s.changed.Broadcast()
-	if !s.running {
+	if s.handler == handlerDone {
 		s.close(errFinished)
 	}
+}
+
+// excused returns how much of the body does not count against maxUnwanted: the
+// window that is open when the reply ends, since that may be used before the reply
+// is seen. curl loses a reply if the reset arrives with it. But after a success it
+// goes on sending, and hangs on a reset that comes later, so a body that cannot
+// end within that window is not excused.
+func (s *Stream) excused() int64 {
+	window := max(0, s.conn.advertisedWindow()-s.in.flow.used)
+	declared := s.Request.ContentLength
+	if s.succeeded && (declared < 0 || declared-s.in.received > window) {
+		return 0
+	}
+	return window
 }
 
 // stopSender ends a request whose reply is complete (RFC 9113 §8.1).
 func (s *Stream) stopSender() { s.reset(noError, errFinished) }
 
-// credit gives n bytes back to the stream's window, in batches.
-func (s *Stream) credit(n int64) {
-	in := &s.in
-	if in.unreturned += n; in.unreturned > 0 && in.unreturned >= min(creditBatch, in.window) && !in.ended && s.err == nil {
-		s.conn.controlWord(windowUpdateFrame, s.id, uint32(in.unreturned))
-		in.window, in.unreturned = in.window+in.unreturned, 0
-	}
-}
-
 // dropInput throws away the body, now and as it comes.
 func (s *Stream) dropInput() {
 	c, in := s.conn, &s.in
-	c.credit(int64(in.buf.Len()))
-	in.buf, in.dropping = bytes.Buffer{}, true
+	in.dropping = true
+	if unread := in.buf.len; unread > 0 {
+		in.buf.clear()
+		c.addBuffered(-int64(unread))
+	}
 	if s.err != nil {
-		c.growthPool, in.grown = c.growthPool+in.grown, 0
+		c.inflow.reserve, in.flow.borrowed = c.inflow.reserve+in.flow.borrowed, 0
 	}
 }
 
@@ -104,19 +107,18 @@ func (s *Stream) Read(p []byte) (n int, err error) {
 			return 0, err
 		}
 	}
-	for in.buf.Len() == 0 && !in.ended && in.err == nil && s.err == nil && len(p) > 0 {
+	for in.buf.len == 0 && !in.ended && in.err == nil && s.err == nil && len(p) > 0 {
 		s.changed.Wait()
 	}
-	n, _ = in.buf.Read(p)
+	n = in.buf.read(p)
 	if n > 0 {
-		c.credit(int64(n))
-		s.credit(int64(n) + s.grow())
+		s.consumed(int64(n))
 		if c.out.controls > 0 {
 			c.flushSoon()
 		}
 	}
 	switch {
-	case in.buf.Len() > 0:
+	case in.buf.len > 0:
 		return n, nil
 	case s.err != nil && (in.received > 0 || !in.ended):
 		return n, s.err
@@ -126,17 +128,6 @@ func (s *Stream) Read(p []byte) (n int, err error) {
 		return n, io.EOF
 	}
 	return n, nil
-}
-
-// grow returns how much wider the window of a long body that is being read becomes.
-func (s *Stream) grow() int64 {
-	c, in := s.conn, &s.in
-	if in.grown > 0 || in.ended || in.received < defaultWindow/2 {
-		return 0
-	}
-	in.grown = min(growthStep, c.growthPool)
-	c.growthPool -= in.grown
-	return in.grown
 }
 
 // Arrived implements [message.Stream].
@@ -151,7 +142,7 @@ func (s *Stream) CloseRead() (ended bool) {
 	s.conn.mu.Lock()
 	defer s.conn.mu.Unlock()
 	s.in.err = http.ErrBodyReadAfterClose
-	s.credit(int64(s.in.buf.Len()))
+	s.credit(int64(s.in.buf.len))
 	s.dropInput()
 	s.changed.Broadcast()
 	s.conn.flushSoon()

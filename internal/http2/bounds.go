@@ -6,22 +6,28 @@ import (
 )
 
 // A budget bounds the work that a peer can cause without getting anything done.
-// Replies and the passing of time refill it. A peer that runs either part out
-// gets ENHANCE_YOUR_CALM.
+// Replies and the passing of time refill it. A peer that runs any of the first
+// three parts out gets ENHANCE_YOUR_CALM.
 type budget struct {
-	// frames pays for every frame, and a request's body refills it too.
+	// frames pays for every frame. Requests' bodies and cancelled calls refill it too.
 	frames int
-	// streams pays for resets, and for headers that decompress to far more
-	// than was sent.
-	streams  int
-	refilled time.Time
+	// streams pays for streams that we must reset, and for headers that decompress
+	// to far more than was sent.
+	streams int
+	// earlyResets pays for streams that the peer resets before their handlers run.
+	earlyResets int
+	refilled    time.Time
+
+	// These are frames that the DATA we have sent entitles the peer to. They have
+	// no cap, since it may read that data however late.
+	windowUpdates, pings int64
 }
 
 const (
 	fullBudget      = 10_000
 	refillPerSecond = 500
-	// Each frame of a reply, and each full one of a request's body, earns this
-	// much: enough for the window updates and pings that go with it.
+	// Each frame of a reply, each full one of a request's body, and each cancelled
+	// call earns this much: enough for the frames that go with it.
 	frameEarnings = 16
 	// Each open stream may owe for the frames that come before its reply, so a peer
 	// can open as many at once as it has been told that it may.
@@ -30,9 +36,11 @@ const (
 	frameCost        = 1
 	resetCost        = 5
 	headBytesPerUnit = 4 << 10
-	// A stream that is reset after this long was given up on, as when a
-	// deadline passes. The limit on streams bounds the rate of those.
-	honestWait = 10 * time.Millisecond
+
+	// An early reset costs less than a request, so these are set beyond what a
+	// client can make real calls at. handlers.go ends slower floods.
+	earlyResetBurst      = 50_000
+	earlyResetsPerSecond = 100_000
 
 	// maxQueuedControls bounds the frames that wait for a peer that is not reading.
 	maxQueuedControls = 10_000
@@ -43,6 +51,12 @@ const (
 )
 
 var errFlood = &fault{enhanceYourCalm, "too_many_useless_frames"}
+
+// admitsStream reports whether the peer may open another stream.
+func (c *Conn) admitsStream() bool {
+	open := len(c.streams)
+	return open < c.config.maxStreams || open < c.config.earlyStreams && c.limitUnseen
+}
 
 // canHold reports whether there is room for n more bytes of heads. Compression
 // lets a few bytes on the wire stand for a megabyte of them.
@@ -57,13 +71,34 @@ func (b *budget) earn(n int) {
 
 func (b *budget) earnFrames(n int) { b.frames = min(b.frames+n, fullBudget) }
 
+// earnByData is called for each DATA frame sent. The peer may return each byte by
+// itself, to the stream and to the connection, and may time each frame with a PING.
+func (b *budget) earnByData(size int) {
+	b.windowUpdates += 2 * int64(size)
+	b.pings++
+}
+
+// charge pays for a frame that has been received.
+func (b *budget) charge(kind frameType) {
+	switch {
+	case kind == windowUpdateFrame && b.windowUpdates > 0:
+		b.windowUpdates--
+	case kind == pingFrame && b.pings > 0:
+		b.pings--
+	default:
+		b.frames -= frameCost
+	}
+}
+
 func (b *budget) spent(openStreams int) bool {
-	return b.frames < -streamCredit*openStreams || b.streams < 0
+	return b.frames < -streamCredit*openStreams || b.streams < 0 || b.earlyResets < 0
 }
 
 func (b *budget) refill(now time.Time) {
-	if units := now.Sub(b.refilled) / (time.Second / refillPerSecond); units > 0 {
-		b.earn(int(min(units, fullBudget)))
+	units := int(min(now.Sub(b.refilled)/(time.Second/refillPerSecond), fullBudget))
+	if units > 0 {
+		b.earn(units)
+		b.earlyResets = min(b.earlyResets+units*(earlyResetsPerSecond/refillPerSecond), earlyResetBurst)
 		b.refilled = now
 	}
 }

@@ -21,30 +21,36 @@ type Config struct {
 	// Tune sets the rest.
 
 	maxStreams, maxFrame       int
+	earlyStreams               int // the limit for a peer that has not seen maxStreams
 	decoderTable, encoderTable uint32
-	streamWindow, connWindow   int64
-	growthPool                 int64
 	pingAfter, pingTimeout     time.Duration
 	stallTimeout               time.Duration
 	piecewise                  bool // write in pieces, each with its own deadline
 	countError                 func(string)
+
+	// For inflow.go.
+	streamWindow, maxStreamWindow int64 // at first, and fully grown
+	narrowWindow                  int64
+	fixedWindows                  bool // the user has chosen the streams' size
+	maxBuffered, reserve          int64
+	// margin is how far the connection's window, and the unread bytes that narrow
+	// the streams' windows, exceed one stream's window.
+	margin int64
 }
 
 const (
-	defaultMaxStreams  = 250
+	defaultMaxStreams = 250
+	// assumedStreams is how many a client may open before it has seen our limit.
+	// RFC 9113 §6.5.2 advises servers to allow that many, and clients count on it.
+	assumedStreams     = 100
 	defaultPingTimeout = 15 * time.Second
 	// Long, because a paused video keeps its window shut too.
 	defaultStallTimeout = 15 * time.Minute
 
-	// A stream starts with a small window, so that the connection's can cover
-	// all of them and an unread body stalls no other. Once its handler reads,
-	// it grows by growthStep, for as long as the connection's pool lasts.
-	growthStep        = 1<<20 - defaultWindow
-	defaultGrowthPool = 4 * growthStep
-	// mostBuffered bounds the connection's window unless the user sets that.
-	mostBuffered = 32 << 20
-	// creditBatch is the most that is read before the peer is told of it.
-	creditBatch = 128 << 10
+	// As in net/http, an upload of this size takes one round trip.
+	defaultStreamWindow = 1 << 20
+	defaultMaxBuffered  = 32 << 20
+	minNarrowWindow     = 4 << 10
 )
 
 // Tune applies a user's settings, which may be nil. As in net/http, one that is
@@ -65,19 +71,37 @@ func (c *Config) Tune(user *http.HTTP2Config) {
 	c.decoderTable = uint32(within(user.MaxDecoderHeaderTableSize, 1, largestTable, defaultTableSize))
 	c.encoderTable = uint32(within(user.MaxEncoderHeaderTableSize, 1, largestTable, defaultTableSize))
 
-	if c.streamWindow = int64(within(user.MaxReceiveBufferPerStream, 1, largestWindow, 0)); c.streamWindow == 0 {
-		c.streamWindow, c.growthPool = defaultWindow, defaultGrowthPool
-	}
-	if c.connWindow = int64(within(user.MaxReceiveBufferPerConnection, defaultWindow, largestWindow, 0)); c.connWindow == 0 {
-		enough := int64(c.maxStreams)*c.streamWindow + c.growthPool + creditBatch
-		c.connWindow = min(enough, max(mostBuffered, 2*c.streamWindow), largestWindow)
-	}
-	c.growthPool = min(c.growthPool, c.connWindow/2)
+	c.sizeWindows(
+		int64(within(user.MaxReceiveBufferPerStream, 1, largestWindow, 0)),
+		int64(within(user.MaxReceiveBufferPerConnection, defaultWindow, largestWindow, 0)))
 
 	c.pingAfter, c.pingTimeout = max(user.SendPingTimeout, 0), cmp.Or(max(user.PingTimeout, 0), defaultPingTimeout)
 	c.piecewise = user.WriteByteTimeout > 0
 	c.stallTimeout = max(cmp.Or(user.WriteByteTimeout, defaultStallTimeout), 0)
 	c.countError = user.CountError
+}
+
+// sizeWindows takes the user's limits on unread bytes, each zero if it is not set.
+func (c *Config) sizeWindows(perStream, perConn int64) {
+	streams := int64(max(c.maxStreams, assumedStreams))
+	c.margin = defaultStreamWindow
+	if perStream > 0 {
+		c.fixedWindows, c.streamWindow, c.maxStreamWindow = true, perStream, perStream
+		enough := streams*max(perStream, defaultWindow) + c.margin
+		c.maxBuffered = cmp.Or(perConn, min(enough, max(defaultMaxBuffered, 2*perStream), largestWindow))
+	} else {
+		c.maxBuffered = cmp.Or(perConn, defaultMaxBuffered)
+		c.streamWindow, c.maxStreamWindow = defaultStreamWindow, max(c.maxBuffered/4, defaultStreamWindow)
+		c.narrowWindow = min(max(c.maxBuffered/4/streams, minNarrowWindow), defaultWindow)
+		c.reserve = c.maxBuffered / 8
+	}
+
+	// Streams over the limit wait for others to finish. If their bodies could fill
+	// the connection's window, those others never would.
+	c.earlyStreams = assumedStreams
+	if c.fixedWindows || c.maxBuffered < defaultMaxBuffered {
+		c.earlyStreams = int(min(assumedStreams, c.maxBuffered/max(c.maxStreamWindow, defaultWindow)))
+	}
 }
 
 func (c *Config) count(f *fault) {

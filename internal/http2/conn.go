@@ -2,18 +2,22 @@
 //
 // A connection has no goroutine of its own. When it has input, a worker calls
 // [Conn.Serve], which reads the frames (receive.go), makes a [Stream] of each
-// request (request.go), and queues those on the same workers. Serve never waits
-// for a handler or for the socket, so nothing can stall it.
+// request (request.go), and queues those on the same workers (handlers.go). Serve
+// never waits for a handler or for the socket, so nothing can stall it.
 //
 // Streams put their frames in one buffer (reply.go), as room and windows allow
 // (wait.go), and whoever holds the role of flusher writes it (flush.go). While
 // streams are queued the flush is queued behind them, so that their replies
 // leave in one system call.
+//
+// inflow.go bounds the memory that a peer can fill, and bounds.go the work that
+// it can cause. The connection's timeouts are in schedule.go, and those of streams
+// and writes in deadline.go.
 package http2
 
 import (
 	"container/list"
-	"encoding/binary"
+	"maps"
 	"net"
 	"sync"
 	"time"
@@ -40,38 +44,45 @@ type Conn struct {
 	config *Config
 	sock   engine.Conn
 	handle func(*Stream)
+	began  time.Time
 
 	// These belong to Serve.
-	preface  string // the part that has yet to come
-	partial  []byte // the start of a frame
-	settled  bool   // the peer's first SETTINGS has come
-	acked    bool   // and it has acknowledged ours
-	decoder  *hpack.Decoder
-	block    headerBlock
-	builder  requestBuilder
-	ready    []*Stream // to be queued at the end of the turn
-	lastID   uint32    // the highest stream that the peer has opened
-	skipped  [2]uint32 // the last streams that it passed over lie between these
-	schedule schedule
+	preface     string  // the part that has yet to come
+	partial     *buffer // the start of a frame
+	settled     bool    // the peer's first SETTINGS has come
+	acked       bool    // and it has acknowledged ours
+	limitUnseen bool    // it may have opened its next stream without knowing our limit
+	decoder     *hpack.Decoder
+	decoded     bool // the decoder has been used in this turn
+	block       headerBlock
+	builder     requestBuilder
+	ready       streamQueue // to be queued at the end of the turn
+	lastID      uint32      // the highest stream that the peer has opened
+	skipped     [2]uint32   // the last streams that it passed over lie between these
+	schedule    schedule
 
 	// mu guards the rest, and every Stream. It is never held during I/O.
-	mu        sync.Mutex
-	streams   map[uint32]*Stream // those that may still send or receive
-	busy      int                // those, and any whose handler is still running
-	queued    int                // streams whose handler has not begun
-	heldHeads int64              // bytes of the busy streams' heads
-	idleSince time.Time
-	resetByUs recentStreams
-	budget    budget
-	leaving   leaving
-	lastTaken uint32 // the highest stream that will be served, once leaving is final
-	dead      bool
-	sent      int64 // bytes of replies
+	mu          sync.Mutex
+	streams     map[uint32]*Stream // those that may still send or receive
+	busy        int                // those, and any whose handler is still running
+	mostStreams int                // the size that the map has grown to
+	handlers    handlers
+	heldHeads   int64 // bytes of the busy streams' heads
+	idleSince   time.Time
+	resetByUs   recentStreams
+	budget      budget
+	leaving     leaving
+	lastTaken   uint32 // the highest stream that will be served, once leaving is final
+	dead        bool
+	sent        int64 // bytes of replies
 
 	sendWindow, peerStreamWindow int64
-	windowShut                   time.Time // when sendWindow was last used up
-	recvWindow, unreturned       int64
-	growthPool                   int64
+	windowShut                   instant // when sendWindow was last used up
+	inflow                       inflow
+
+	turnTime instant // when the latest input was read
+	timer    *time.Timer
+	timerAt  instant
 
 	encoder encoder
 	out     output
@@ -84,14 +95,14 @@ type Conn struct {
 func NewConn(config *Config, sock engine.Conn, seen int, handle func(*Stream)) *Conn {
 	now := time.Now()
 	c := &Conn{
-		config: config, sock: sock, handle: handle, preface: Preface[seen:],
-		streams: make(map[uint32]*Stream), idleSince: now,
+		config: config, sock: sock, handle: handle, began: now, preface: Preface[seen:],
+		streams: make(map[uint32]*Stream), idleSince: now, limitUnseen: true, timerAt: never,
 		schedule:   schedule{heard: now, headBegan: now},
-		budget:     budget{frames: fullBudget, streams: fullBudget, refilled: now},
+		budget:     budget{frames: fullBudget, streams: fullBudget, earlyResets: earlyResetBurst, refilled: now},
 		sendWindow: defaultWindow, peerStreamWindow: defaultWindow,
-		recvWindow: config.connWindow, growthPool: config.growthPool,
+		inflow: inflow{window: defaultWindow, streamWindow: config.streamWindow, reserve: config.reserve},
 	}
-	c.out.idle.L = &c.mu
+	c.out.idle.L, c.out.watch.checkAt = &c.mu, never
 	c.encoder.init(config.encoderTable)
 	c.decoder = hpack.NewDecoder(defaultTableSize, c.builder.field)
 	c.decoder.SetAllowedMaxDynamicTableSize(max(config.decoderTable, defaultTableSize))
@@ -106,12 +117,10 @@ func NewConn(config *Config, sock engine.Conn, seen int, handle func(*Stream)) *
 		{settingMaxFrameSize, uint32(config.maxFrame)}, {settingMaxHeaderListSize, uint32(config.MaxHead)},
 		{settingHeaderTableSize, config.decoderTable},
 	} {
-		settings = binary.BigEndian.AppendUint32(binary.BigEndian.AppendUint16(settings, s.id), s.value)
+		settings = appendSetting(settings, s.id, s.value)
 	}
 	c.control(settingsFrame, 0, settings)
-	if more := config.connWindow - defaultWindow; more > 0 {
-		c.controlWord(windowUpdateFrame, 0, uint32(more))
-	}
+	c.addBuffered(0) // opens the connection's window
 	return c
 }
 
@@ -132,11 +141,11 @@ func (c *Conn) Serve(early []byte) Outcome {
 		early = buf[:n]
 	}
 	over, f := c.turn(early, time.Now())
-	for _, s := range c.ready {
+	for c.ready.first != nil {
+		s := c.ready.first
+		c.ready.remove(s)
 		c.sock.Go(s)
 	}
-	clear(c.ready)
-	c.ready = c.ready[:0]
 	if f != nil || over {
 		return c.end(f)
 	}
@@ -152,10 +161,14 @@ func (c *Conn) turn(input []byte, now time.Time) (over bool, f *fault) {
 	defer c.mu.Unlock()
 	if len(input) > 0 {
 		c.schedule.heard, c.schedule.pinged = now, false
+		c.turnTime = instant(now.Sub(c.began))
 		c.budget.refill(now)
-		if f = c.frames(input); f != nil {
+		f = c.frames(input)
+		if f != nil {
 			return false, f
 		}
+		c.unpinInput()
+		c.fillPlaces()
 	}
 	return c.keepTime(now)
 }
@@ -170,18 +183,18 @@ func (c *Conn) frames(input []byte) *fault {
 	}
 	for len(input) > 0 {
 		whole := input
-		if len(c.partial) > 0 || len(input) < frameHeadSize || len(input) < frameHeadSize+frameLength(input) {
+		if c.partial != nil || len(input) < frameHeadSize || len(input) < frameHeadSize+frameLength(input) {
 			// Only the bytes of the frame that was cut are copied.
 			size := frameHeadSize
-			if len(c.partial) >= frameHeadSize {
-				size += frameLength(c.partial)
+			if c.partial.len() >= frameHeadSize {
+				size += frameLength(c.partial.data)
 			}
-			n := min(size-len(c.partial), len(input))
-			c.partial, input = append(c.partial, input[:n]...), input[n:]
-			if len(c.partial) < frameHeadSize {
+			n := min(size-c.partial.len(), len(input))
+			c.partial, input = c.partial.append(input[:n]), input[n:]
+			if c.partial.len() < frameHeadSize {
 				break
 			}
-			whole = c.partial
+			whole = c.partial.data
 		}
 		size := frameHeadSize + frameLength(whole)
 		switch {
@@ -189,21 +202,19 @@ func (c *Conn) frames(input []byte) *fault {
 			return errFrameTooLarge
 		case len(whole) < size:
 			continue
-		case len(c.partial) > 0:
-			c.partial = c.partial[:0]
-		default:
+		case c.partial == nil:
 			input = input[size:]
 		}
 		f := parseFrame(whole[:size])
-		if failure := c.receive(&f); failure != nil {
+		failure := c.receive(&f)
+		c.partial.free()
+		c.partial = nil
+		if failure != nil {
 			return failure
 		}
 		if c.budget.spent(len(c.streams)) || c.out.controls > maxQueuedControls {
 			return errFlood
 		}
-	}
-	if len(c.partial) == 0 {
-		c.partial = nil // an idle connection has no buffer
 	}
 	return nil
 }
@@ -222,7 +233,7 @@ func (c *Conn) end(f *fault) Outcome {
 		c.dropStreams(f)
 	}
 	written := c.flushLast(f != nil)
-	c.dead = true
+	c.die()
 	c.mu.Unlock()
 	if !written {
 		return c.broken()
@@ -240,12 +251,35 @@ func (c *Conn) broken() Outcome {
 func (c *Conn) Closed() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.dropStreams(net.ErrClosed)
+	c.die()
+}
+
+// die ends all that is left of a connection that can send no more.
+func (c *Conn) die() {
 	c.dead = true
+	c.dropStreams(net.ErrClosed)
+	if c.timer != nil {
+		c.timer.Stop()
+	}
 }
 
 func (c *Conn) dropStreams(cause error) {
 	for _, s := range c.streams {
 		s.close(cause)
+	}
+}
+
+// keptMapSize is the number of streams whose room in the map is never given back.
+const keptMapSize = 64
+
+// forget takes a stream out of the map. A Go map never shrinks, so one that has
+// become mostly empty is replaced.
+func (c *Conn) forget(id uint32) {
+	c.mostStreams = max(c.mostStreams, len(c.streams))
+	delete(c.streams, id)
+	if left := len(c.streams); c.mostStreams > keptMapSize && left <= c.mostStreams/8 {
+		smaller := make(map[uint32]*Stream, left)
+		maps.Copy(smaller, c.streams)
+		c.streams, c.mostStreams = smaller, left
 	}
 }

@@ -16,6 +16,9 @@ const (
 	maxCachedName  = 64
 )
 
+// keptBlockSize is the most room that an encoder keeps between blocks.
+const keptBlockSize = 2 << 10
+
 // An encoder compresses header blocks. Blocks must reach the wire in the order
 // in which they were encoded, so it is used under the connection's lock.
 type encoder struct {
@@ -60,7 +63,15 @@ func (e *encoder) add(name, value string) {
 	if e.copying {
 		name, value = strings.Clone(name), strings.Clone(value)
 	}
-	e.hpack.WriteField(hpack.HeaderField{Name: name, Value: value})
+	field := hpack.HeaderField{Name: name, Value: value}
+	if field.Size() > defaultTableSize && len(e.block) > 0 {
+		// An hpack.Encoder keeps room for the longest field that it has written. This
+		// one is too long for a new encoder's table, so that can write it instead. The
+		// first field is left to e.hpack, which may owe a table size update.
+		hpack.NewEncoder(e).WriteField(field)
+		return
+	}
+	e.hpack.WriteField(field)
 }
 
 func (e *encoder) status(status int) {
@@ -122,7 +133,8 @@ func (c *Conn) queueBlock(stream uint32, endStream bool) {
 		block = block[defaultFrameSize:]
 	}
 	c.queueFrame(kind, flags|flagEndHeaders, stream, block)
-	if c.encoder.block = c.encoder.block[:0]; kind == continuationFrame {
+	c.encoder.block = c.encoder.block[:0]
+	if cap(c.encoder.block) > keptBlockSize {
 		c.encoder.block = nil
 	}
 }

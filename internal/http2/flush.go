@@ -14,31 +14,27 @@ const lastWriteTime = time.Second
 // output is the frames that are waiting to be written. An idle connection has
 // no buffer. The methods in this file need the connection's lock.
 type output struct {
-	buf      *[]byte
+	buf      *buffer
 	controls int // frames in buf that no window or stream limit bounds
+	// lastSize is that of the last flush. The next buffer starts as large, which
+	// spares a long reply the copies of growing it.
+	lastSize int
 
 	flushing, scheduled, failed bool
-	hurried                     bool // the write deadline is final
+	watch                       writeWatch
 	idle                        sync.Cond
-}
-
-var outputBuffers = sync.Pool{New: func() any { return new([]byte) }}
-
-func (o *output) size() int {
-	if o.buf == nil {
-		return 0
-	}
-	return len(*o.buf)
 }
 
 func (c *Conn) appendFrame(kind frameType, flags uint8, stream uint32, payload []byte) {
 	if c.dead {
 		return
 	}
-	if c.out.buf == nil {
-		c.out.buf = outputBuffers.Get().(*[]byte)
+	o, size := &c.out, frameHeadSize+len(payload)
+	if o.buf == nil {
+		size = max(size, o.lastSize)
 	}
-	*c.out.buf = append(appendFrameHead(*c.out.buf, kind, flags, stream, len(payload)), payload...)
+	o.buf = o.buf.grow(size)
+	o.buf.data = append(appendFrameHead(o.buf.data, kind, flags, stream, len(payload)), payload...)
 }
 
 // queueFrame queues a frame of a reply.
@@ -88,9 +84,9 @@ func (c *Conn) flush() {
 	}
 	for o.flushing = true; o.buf != nil; {
 		buf := o.buf
-		o.buf, o.controls = nil, 0
+		o.buf, o.controls, o.lastSize = nil, 0, min(buf.len(), startRoom)
 		c.wakeFirst()
-		for rest := *buf; len(rest) > 0 && !o.failed; {
+		for rest := buf.data; len(rest) > 0 && !o.failed; {
 			n := len(rest)
 			if c.config.piecewise {
 				n = min(n, defaultFrameSize)
@@ -98,18 +94,14 @@ func (c *Conn) flush() {
 			c.write(rest[:n])
 			rest = rest[n:]
 		}
-		if *buf = (*buf)[:0]; cap(*buf) <= 2*startRoom {
-			outputBuffers.Put(buf)
-		}
+		buf.free()
 	}
 	o.flushing = false
 	o.idle.Broadcast()
 }
 
 func (c *Conn) write(p []byte) {
-	if d := c.config.stallTimeout; d > 0 && !c.out.hurried {
-		c.sock.SetWriteDeadline(time.Now().Add(d))
-	}
+	c.watchWrite()
 	c.mu.Unlock()
 	err := c.writeSocket(p)
 	if err != nil {
@@ -117,8 +109,8 @@ func (c *Conn) write(p []byte) {
 	}
 	c.mu.Lock()
 	if err != nil {
-		c.out.failed, c.dead = true, true
-		c.dropStreams(net.ErrClosed)
+		c.out.failed = true
+		c.die()
 	}
 }
 
@@ -136,7 +128,7 @@ func (c *Conn) writeSocket(p []byte) (err error) {
 
 // flushLast writes all that is queued, and reports whether it could.
 func (c *Conn) flushLast(hurry bool) bool {
-	if c.out.hurried = hurry; hurry {
+	if hurry {
 		c.sock.SetWriteDeadline(time.Now().Add(lastWriteTime))
 	}
 	for c.flush(); c.out.flushing; c.flush() {

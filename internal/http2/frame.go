@@ -122,3 +122,7 @@ func appendFrameHead(dst []byte, kind frameType, flags uint8, stream uint32, len
 	dst = append(dst, byte(length>>16), byte(length>>8), byte(length), byte(kind), flags)
 	return binary.BigEndian.AppendUint32(dst, stream)
 }
+
+func appendSetting(dst []byte, id uint16, value uint32) []byte {
+	return binary.BigEndian.AppendUint32(binary.BigEndian.AppendUint16(dst, id), value)
+}

@@ -73,7 +73,15 @@ func answer(t *testing.T, s *Stream) {
 func checkConnection(t *testing.T, input []byte, seed uint64) {
 	config := &Config{MaxHead: 2000, KeepAlive: func() bool { return true }, Date: func() string { return "" }}
 	config.Tune(nil)
-	config.maxStreams = 4
+	config.maxStreams, config.earlyStreams = 2+int(seed%3), 5
+	if seed%2 == 0 {
+		// Small enough for a few frames to grow, narrow and fill the windows.
+		config.streamWindow, config.maxStreamWindow, config.narrowWindow = 20_000, 40_000, 4000
+		config.margin, config.reserve, config.maxBuffered = 4000, 8000, 100_000
+	}
+	if seed%5 == 0 {
+		config.ReadTimeout, config.WriteTimeout = 20*time.Microsecond, 100*time.Microsecond
+	}
 	sock := new(bench)
 	c := NewConn(config, sock, len(Preface), func(s *Stream) { answer(t, s) })
 	rng := rand.New(rand.NewPCG(seed, 0))
@@ -82,6 +90,7 @@ func checkConnection(t *testing.T, input []byte, seed uint64) {
 		if c.Serve(rest[:n]) != Open {
 			break
 		}
+		checkAccounts(t, c)
 		if rest = rest[n:]; rng.IntN(3) == 0 {
 			runtime.Gosched()
 		}
@@ -91,11 +100,9 @@ func checkConnection(t *testing.T, input []byte, seed uint64) {
 	go func() { sock.tasks.Wait(); close(finished) }()
 	testkit.Receive(t, finished, "the handlers")
 
-	// Data past the window is charged and never returned, but it ends the connection.
-	lost := config.connWindow - c.recvWindow - c.unreturned
-	if c.busy != 0 || c.queued != 0 || c.heldHeads != 0 || len(c.streams) != 0 ||
-		c.growthPool != config.growthPool || lost != 0 && c.recvWindow >= 0 {
-		t.Fatalf("busy %d, queued %d, heads %d, streams %d, window lost %d", c.busy, c.queued, c.heldHeads, len(c.streams), lost)
+	if c.busy != 0 || c.handlers.active != 0 || c.handlers.scheduled != 0 || c.handlers.waiting != (streamQueue{}) ||
+		c.heldHeads != 0 || len(c.streams) != 0 || c.inflow.buffered != 0 || c.inflow.reserve != config.reserve {
+		t.Fatalf("busy %d, heads %d, streams %d, %+v, %+v", c.busy, c.heldHeads, len(c.streams), c.handlers, c.inflow)
 	}
 	for what := noShortage; c.waiting != nil && what < shortages; what++ {
 		if n := c.waiting[what].Len(); n > 0 {
@@ -103,6 +110,39 @@ func checkConnection(t *testing.T, input []byte, seed uint64) {
 		}
 	}
 	checkOutput(t, sock.written.String())
+}
+
+// checkAccounts compares the totals of an open connection with its streams and limits.
+func checkAccounts(t *testing.T, c *Conn) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	var buffered, borrowed int64
+	waiting := 0
+	for _, s := range c.streams {
+		buffered, borrowed = buffered+int64(s.in.buf.len), borrowed+s.in.flow.borrowed
+		if s.handler == handlerWaiting {
+			waiting++
+		}
+		if s.deadlines.earliest() < never && c.timerAt == never {
+			t.Errorf("stream %d has a deadline, and no timer runs", s.id)
+		}
+		starved := s.in.buf.len == 0 && !s.in.ended && !s.in.dropping && s.in.flow.used >= c.advertisedWindow()
+		if starved {
+			t.Errorf("stream %d has nothing to read and no window: %+v", s.id, s.in.flow)
+		}
+	}
+	for s := c.handlers.waiting.first; s != nil; s = s.next {
+		waiting--
+	}
+	in, h := c.inflow, c.handlers
+	switch {
+	case buffered != in.buffered, borrowed+in.reserve != c.config.reserve, in.reserve < 0:
+		t.Errorf("the streams hold %d bytes and have borrowed %d: %+v", buffered, borrowed, in)
+	case in.buffered+in.window > c.config.maxBuffered, in.window <= 0 && in.buffered < c.config.maxBuffered:
+		t.Errorf("the connection's window is wrong: %+v", in)
+	case waiting != 0, h.active > c.config.maxStreams, h.waiting.first != nil && c.hasPlace():
+		t.Errorf("%d waiting streams are not in the queue: %+v", waiting, h)
+	}
 }
 
 func checkOutput(t *testing.T, output string) {
@@ -143,9 +183,9 @@ func conversation(rng *rand.Rand) []byte {
 		return block.Bytes()
 	}
 	extras := [][]string{nil, nil, {"content-length", "3"}, {"expect", "100-continue"}, {"cookie", "a", "cookie", "b"}, {"A", "b"}, {"a", strings.Repeat("b", 2000)}}
-	for next, n := uint32(1), rng.IntN(40); n > 0; n-- {
+	for next, n := uint32(1), rng.IntN(60); n > 0; n-- {
 		id, coin := uint32(max(1, int(next)-2-2*rng.IntN(3))), rng.IntN(2) == 0
-		switch choice := rng.IntN(12); {
+		switch choice := rng.IntN(13); {
 		case choice < 3 || next == 1:
 			b := encode(append([]string{":method", "POST", ":scheme", "http", ":path", "/"}, extras[rng.IntN(len(extras))]...)...)
 			cut := rng.IntN(len(b))
@@ -153,7 +193,7 @@ func conversation(rng *rand.Rand) []byte {
 			w.WriteContinuation(next, true, b[cut:])
 			next += 2
 		case choice < 7:
-			w.WriteDataPadded(id, coin && rng.IntN(2) == 0, make([]byte, []int{0, 3, 16000}[rng.IntN(3)]), make([]byte, rng.IntN(3)))
+			w.WriteDataPadded(id, coin && rng.IntN(2) == 0, make([]byte, []int{0, 3, 6000, 16000}[rng.IntN(4)]), make([]byte, rng.IntN(3)))
 		case choice == 7:
 			w.WriteRSTStream(id, xhttp2.ErrCodeCancel)
 		case choice == 8:
@@ -162,6 +202,8 @@ func conversation(rng *rand.Rand) []byte {
 			w.WriteSettings(xhttp2.Setting{ID: []xhttp2.SettingID{1, 4}[rng.IntN(2)], Val: uint32(rng.IntN(2) * 70_000)})
 		case choice == 10:
 			w.WriteHeaders(xhttp2.HeadersFrameParam{StreamID: id, BlockFragment: encode("sum", "1"), EndStream: true, EndHeaders: true})
+		case choice == 11:
+			w.WriteSettingsAck()
 		default:
 			w.WritePing(coin, [8]byte{})
 		}

@@ -26,7 +26,7 @@ type headerBlock struct {
 	endStream     bool
 	selfDependent bool
 	fragments     int
-	bytes         []byte
+	bytes         *buffer
 }
 
 func (c *Conn) receiveHeaders(f *frame) *fault {
@@ -50,8 +50,9 @@ func (c *Conn) receiveFragment(f *frame) *fault {
 	b, whole := &c.block, f.payload
 	if b.fragments++; b.fragments > 1 || !f.has(flagEndHeaders) {
 		// A block that is somewhat too large is still decoded, to answer it with a 431.
-		b.bytes = append(b.bytes, f.payload...)
-		if whole = b.bytes; len(whole) > 2*c.config.MaxHead+c.config.maxFrame || b.fragments > maxFragments+len(whole)>>10 {
+		b.bytes = b.bytes.append(f.payload)
+		whole = b.bytes.data
+		if len(whole) > 2*c.config.MaxHead+c.config.maxFrame || b.fragments > maxFragments+len(whole)>>10 {
 			return errBlockSize
 		}
 	}
@@ -59,6 +60,7 @@ func (c *Conn) receiveFragment(f *frame) *fault {
 		return nil
 	}
 	done := *b
+	defer done.bytes.free()
 	c.block, c.schedule.headBegan = headerBlock{}, time.Time{}
 	if done.stream > c.lastID {
 		return c.openStream(&done, whole)
@@ -69,6 +71,7 @@ func (c *Conn) receiveFragment(f *frame) *fault {
 // decode must see every block, even of a stream that is refused, because each
 // changes the table that later ones refer to.
 func (c *Conn) decode(block []byte) *fault {
+	c.decoded = true
 	// A block may open with two size updates (RFC 7541 §4.2), but the decoder
 	// takes one, so the first goes in as a block of its own.
 	if n := sizeUpdateLength(block); n > 0 {
@@ -83,6 +86,20 @@ func (c *Conn) decode(block []byte) *fault {
 		return errCompression
 	}
 	return nil
+}
+
+// staticField is a block of one field from the static table (RFC 7541 §6.1).
+var staticField = []byte{0x82}
+
+// unpinInput gives the decoder a block that changes nothing. It keeps a slice of
+// its last input, which would hold a whole read buffer for an idle connection.
+func (c *Conn) unpinInput() {
+	if c.decoded {
+		c.decoded = false
+		c.decoder.SetEmitEnabled(false)
+		c.decoder.Write(staticField)
+		c.decoder.Close()
+	}
 }
 
 // sizeUpdateLength returns the length of the table size update that block starts
@@ -122,14 +139,15 @@ func (c *Conn) openStream(b *headerBlock, block []byte) *fault {
 		c.reject(b.stream, errSelfDependency)
 	case failure != nil:
 		c.reject(b.stream, failure)
-	case c.busy >= c.config.maxStreams:
+	case !c.admitsStream():
 		c.reject(b.stream, errTooMany)
 	case !c.canHold(s.headBytes):
 		c.reject(b.stream, errHeadsHeld)
 	default:
 		s.open(b.endStream)
-		c.ready = append(c.ready, s)
 	}
+	// One stream may follow the acknowledgement and yet have been opened before it.
+	c.limitUnseen = c.limitUnseen && !c.acked
 	return nil
 }
 

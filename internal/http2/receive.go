@@ -3,6 +3,7 @@ package http2
 import (
 	"encoding/binary"
 	"errors"
+	"time"
 )
 
 // Faults that end the connection.
@@ -32,7 +33,7 @@ var errResetByPeer = errors.New("the client reset the HTTP/2 stream")
 // receive acts on one frame, and returns the fault if it ends the connection.
 // Like everything in this file it needs c.mu.
 func (c *Conn) receive(f *frame) *fault {
-	c.budget.frames -= frameCost
+	c.budget.charge(f.kind)
 	switch {
 	case !c.settled && (f.kind != settingsFrame || f.has(flagAck)):
 		return errPreface
@@ -107,31 +108,23 @@ func (c *Conn) receiveData(f *frame) *fault {
 	if c.idle(f.stream) {
 		return errIdleStream
 	}
-	if c.recvWindow -= size; c.recvWindow < 0 {
+	c.inflow.window -= size
+	if c.inflow.window < 0 {
 		return errWindowExceeded
 	}
-	s, kept := c.streams[f.stream], int64(0)
-	switch {
+	switch s := c.streams[f.stream]; {
 	case s == nil && c.ignored(f.stream):
 	case s == nil || s.in.ended:
 		c.reject(f.stream, errAfterEnd)
 	default:
-		kept = s.receiveData(f, size)
+		s.receiveData(f, size)
 	}
 	if len(f.payload) > 0 {
 		// Even a short message may bring a ping with it, as gRPC's do.
 		c.budget.earnFrames(min(frameEarnings, 2*frameCost+len(f.payload)>>8))
 	}
-	c.credit(size - kept)
+	c.addBuffered(0) // returns the room of whatever was not kept
 	return nil
-}
-
-// credit gives n bytes back to the connection's window, in batches.
-func (c *Conn) credit(n int64) {
-	if c.unreturned += n; c.unreturned > 0 && c.unreturned >= min(creditBatch, c.recvWindow) {
-		c.controlWord(windowUpdateFrame, 0, uint32(c.unreturned))
-		c.recvWindow, c.unreturned = c.recvWindow+c.unreturned, 0
-	}
 }
 
 // receivePriority checks a frame whose advice RFC 9113 §5.3 lets us ignore.
@@ -158,10 +151,10 @@ func (c *Conn) receiveReset(f *frame) *fault {
 		return errIdleStream
 	}
 	if s := c.streams[f.stream]; s != nil {
-		if c.schedule.heard.Sub(s.opened) < honestWait {
-			c.budget.streams -= resetCost
-		} else {
-			c.budget.earnFrames(frameEarnings)
+		c.budget.earn(frameEarnings)
+		if s.handler < handlerRunning {
+			c.budget.earlyResets--
+			s.noteEarlyReset()
 		}
 		s.close(errResetByPeer)
 	}
@@ -174,7 +167,9 @@ func (c *Conn) receiveSettings(f *frame) *fault {
 		return errFrameSize
 	}
 	if f.has(flagAck) {
-		c.acked = true
+		if !c.acked {
+			c.acked, c.inflow.roundTrip = true, time.Duration(c.turnTime)
+		}
 		c.decoder.SetAllowedMaxDynamicTableSize(c.config.decoderTable)
 		return nil
 	}

@@ -74,13 +74,16 @@ func (s *Stream) Finish(head *message.Reply, body []byte, trailers []message.Pai
 
 	// In the same breath as the last frame: once the peer has that, it may
 	// open another stream in this one's place.
-	if s.handlerDone(); s.in.ended {
+	s.leavePlace()
+	if s.in.ended {
 		s.close(errFinished)
 	} else if s.err == nil {
 		s.dropInput()
-		s.setDeadline(&s.writeTimer, time.Now().Add(unwantedTime), (*Stream).stopSender)
+		s.in.unwanted = -s.excused()
+		s.deadlines.write = c.now().after(unwantedTime)
+		c.wakeBy(s.deadlines.write)
 	}
-	if c.queued > 0 {
+	if c.handlers.scheduled > 0 {
 		c.flushSoon()
 	} else {
 		c.flush()
@@ -92,7 +95,7 @@ func (s *Stream) Abort() {
 	s.conn.mu.Lock()
 	defer s.conn.mu.Unlock()
 	s.reset(internalError, errAborted)
-	s.handlerDone()
+	s.leavePlace()
 }
 
 func (s *Stream) allowsNoBody(head *message.Reply) bool {
@@ -109,7 +112,7 @@ func (s *Stream) queueHead(head *message.Reply, last bool) {
 	if s.await(false) != nil {
 		return
 	}
-	s.begun, s.bodiless = true, s.allowsNoBody(head)
+	s.begun, s.bodiless, s.succeeded = true, s.allowsNoBody(head), head.Status < 300
 	s.encoder().reply(head)
 	c.queueBlock(s.id, last)
 	if head.HopFields && head.WantsClose() {
@@ -129,12 +132,13 @@ func (s *Stream) queueData(p []byte, last bool) {
 		n := int(max(0, min(int64(len(p)), defaultFrameSize, s.sendWindow, c.sendWindow)))
 		s.sendWindow, c.sendWindow = s.sendWindow-int64(n), c.sendWindow-int64(n)
 		if s.sent += int64(n); n > 0 && c.sendWindow == 0 {
-			c.windowShut = time.Now()
+			c.windowShut = c.now()
 		}
 		var flags uint8
 		if last && n == len(p) {
 			flags, last = flagEndStream, false
 		}
+		c.budget.earnByData(n)
 		c.queueFrame(dataFrame, flags, s.id, p[:n])
 		p = p[n:]
 	}

@@ -74,13 +74,18 @@ func (c *Conn) keepTime(now time.Time) (over bool, f *fault) {
 	}
 
 	const kindAt = 3 // in a frame's head
-	if c.settled && c.block.stream == 0 && (len(c.partial) <= kindAt || frameType(c.partial[kindAt]) != headersFrame) {
+	if c.settled && c.block.stream == 0 && (c.partial.len() <= kindAt || frameType(c.partial.data[kindAt]) != headersFrame) {
 		t.headBegan = time.Time{}
 	} else if t.headBegan.IsZero() {
 		t.headBegan = now
 	}
 	if !t.headBegan.IsZero() && due(t.headBegan, c.config.HeadTimeout) {
 		return false, errSlowHead
+	}
+
+	flooded := c.floodedSince(now)
+	if !flooded.IsZero() && due(flooded, floodGrace) {
+		return false, errRapidReset
 	}
 
 	if !t.pinged && due(t.heard, c.config.pingAfter) {

@@ -1,9 +1,6 @@
 package http2
 
-import (
-	"container/list"
-	"time"
-)
+import "container/list"
 
 // A shortage is something of the connection's that a stream can have to wait for.
 // Each has a queue, of which only the first is woken. That one wakes the next as
@@ -31,9 +28,9 @@ var errStalled = &fault{flowControlError, "window_never_opened"}
 func (c *Conn) has(what shortage) bool {
 	switch what {
 	case noStartRoom:
-		return c.out.size() >= startRoom
+		return c.out.buf.len() >= startRoom
 	case noBulkRoom:
-		return c.out.size() >= bulkRoom
+		return c.out.buf.len() >= bulkRoom
 	}
 	return what == noWindow && c.sendWindow <= 0
 }
@@ -71,12 +68,12 @@ func (s *Stream) obstacle(data bool) (what shortage, waits bool) {
 // await waits until the stream may queue a frame: until there is room in the
 // output and, for data, in both windows. It returns the stream's error.
 func (s *Stream) await(data bool) error {
-	c, timed := s.conn, false
+	c := s.conn
 	for what, waits := s.obstacle(data); waits; what, waits = s.obstacle(data) {
-		// A wait for room is bounded by the socket's deadline.
-		if d := c.config.stallTimeout; !timed && d > 0 && (what == noShortage || what == noWindow) {
-			timed = true
-			s.setDeadline(&s.stallTimer, time.Now().Add(d), (*Stream).stalled)
+		// A wait for room is bounded by the timeout of the socket's write.
+		if s.deadlines.stall == never && (what == noShortage || what == noWindow) {
+			s.deadlines.stall = c.now().after(c.config.stallTimeout)
+			c.wakeBy(s.deadlines.stall)
 		}
 		c.flushSoon()
 		if what == noShortage {
@@ -85,9 +82,7 @@ func (s *Stream) await(data bool) error {
 			s.queueUp(what, data)
 		}
 	}
-	if timed {
-		s.setDeadline(&s.stallTimer, time.Time{}, nil)
-	}
+	s.deadlines.stall = never
 	return s.err
 }
 
@@ -107,16 +102,16 @@ func (s *Stream) queueUp(what shortage, data bool) {
 
 // stalled resets the stream if a window has stayed shut, and not if it has only
 // been waiting for its turn.
-func (s *Stream) stalled() {
-	c, since := s.conn, time.Now()
+func (s *Stream) stalled(now instant) {
+	c := s.conn
 	switch what, _ := s.obstacle(true); what {
 	case noShortage:
-		since = time.Time{}
 	case noWindow:
-		since = c.windowShut
+		s.deadlines.stall = c.windowShut.after(c.config.stallTimeout)
+	default:
+		s.deadlines.stall = now.after(c.config.stallTimeout)
 	}
-	if due := since.Add(c.config.stallTimeout); time.Until(due) > 0 {
-		s.setDeadline(&s.stallTimer, due, (*Stream).stalled)
+	if s.deadlines.stall > now {
 		return
 	}
 	c.config.count(errStalled)
