@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/briskhttp/brisk/internal/engine"
+	"github.com/briskhttp/brisk/internal/pipeline"
 )
 
 const (
@@ -40,8 +41,9 @@ type conn struct {
 	http2       *multiplex // nil for HTTP/1
 	opened      time.Time  // zero once a request has been served
 	lingerUntil time.Time  // zero unless closing
-	greeted     bool       // any handshake is done
-	graced      bool       // stopGrace is running
+	history     pipeline.History
+	greeted     bool // any handshake is done
+	graced      bool // stopGrace is running
 }
 
 func (s *Server) newConn(base context.Context, sock engine.Conn, nc net.Conn) *conn {
@@ -52,7 +54,11 @@ func (s *Server) newConn(base context.Context, sock engine.Conn, nc net.Conn) *c
 		}
 	}
 	c.report(http.StateNew)
-	sock.SetIdleTimeout(s.readHeaderTimeout())
+	if sock.TLS() != nil {
+		sock.SetIdleTimeout(s.handshakeTimeout())
+	} else {
+		sock.SetIdleTimeout(s.readHeaderTimeout())
+	}
 	return c
 }
 
@@ -95,7 +101,7 @@ func (c *conn) greet(expired bool) bool {
 		if !protocols.HTTP1() {
 			return protocols.UnencryptedHTTP2() && c.startHTTP2(0, nil)
 		}
-	case expired || !c.handshake(secure):
+	case !c.handshake(secure):
 		return false
 	case c.takeOver(secure):
 		return false
@@ -104,7 +110,7 @@ func (c *conn) greet(expired bool) bool {
 	case !protocols.HTTP1():
 		return false
 	}
-	return c.serveHTTP1(expired)
+	return c.serveHTTP1(expired && secure == nil)
 }
 
 // linger begins to close a connection on which input may still come.

@@ -45,7 +45,7 @@ func (c *conn) serveHTTP1(expired bool) (open bool) {
 			open = c.await(outcome, answered, resumed, expired)
 		}
 	}()
-	for p.Begin(c.sock, c.opened); p.Next(); {
+	for p.Begin(c.sock, &c.history, c.opened); p.Next(); {
 		if p.Request.Major == 2 && c.tls == nil && !c.opened.IsZero() && s.protocols.UnencryptedHTTP2() {
 			preface, early = len(p.Request.Buf), p.Unread()
 			break

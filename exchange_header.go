@@ -269,6 +269,7 @@ func (r *replyState) restart(encoding string) {
 	*r = replyState{
 		headerState: headerState{head: message.Reply{Status: http.StatusInternalServerError, Fields: r.head.Fields}, header: r.header},
 		buf:         r.buf[:0],
+		loan:        r.loan,
 		failed:      r.failed,
 	}
 	if r.header != nil {

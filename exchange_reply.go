@@ -5,6 +5,7 @@ import (
 	"io"
 	"net/http"
 
+	"github.com/briskhttp/brisk/internal/buffer"
 	"github.com/briskhttp/brisk/internal/message"
 )
 
@@ -26,6 +27,7 @@ const (
 type replyState struct {
 	headerState
 	buf     []byte
+	loan    buffer.Loan
 	written int64
 	err     error // fails every later write
 
@@ -36,7 +38,7 @@ type replyState struct {
 
 func (r *replyState) reset() {
 	clear(r.head.Fields)
-	fields, buf := r.head.Fields[:0], r.buf[:0]
+	fields, buf := r.head.Fields[:0], r.loan.Reset(r.buf)
 	if cap(fields) > maxKeptFields {
 		fields = nil
 	}
@@ -93,7 +95,7 @@ func (x *exchange) write(p []byte) (int, error) {
 	}
 	r.written += int64(len(p))
 	if len(r.buf)+len(p) <= bufferSize {
-		r.buf = append(r.buf, p...)
+		r.buf = append(r.loan.Grow(r.buf, len(p)), p...)
 	} else if err := x.send(p); err != nil {
 		return 0, err
 	}
@@ -119,7 +121,7 @@ func (x *exchange) replyWhole(status int, contentType string, force bool, body [
 	r.begun, r.whole = true, true
 	r.head.Status, r.head.ContentType, r.head.Length = status, contentType, length
 	if len(body) <= bufferSize && r.err == nil {
-		r.buf, r.written = append(r.buf, body...), int64(len(body))
+		r.buf, r.written = append(r.loan.Grow(r.buf, len(body)), body...), int64(len(body))
 		return nil
 	}
 	_, err := x.write(body)
@@ -155,7 +157,7 @@ func (x *exchange) sendFile(stream message.FileSender, src *io.LimitedReader) (n
 }
 
 func (x *exchange) sent(err error) error {
-	x.out.buf = x.out.buf[:0]
+	x.out.buf = x.out.loan.Reset(x.out.buf)
 	// Another server's writer may be unable to flush, and none the worse for it.
 	if err != nil && !errors.Is(err, http.ErrNotSupported) {
 		x.out.err = err

@@ -21,6 +21,7 @@ func TestImportLayers(t *testing.T) {
 			first, _, _ := strings.Cut(imported, "/")
 			allowed := !strings.Contains(first, ".") || strings.HasPrefix(imported, module+"/internal/") ||
 				strings.HasPrefix(imported, "golang.org/x/sys/") || strings.HasPrefix(imported, "golang.org/x/net/")
+			ours := strings.HasPrefix(imported, module)
 			switch {
 			case (pkg == "/internal/storetest" || pkg == "/internal/sharedstore") && imported == module+"/store":
 				// They test and implement that package's interface.
@@ -34,8 +35,10 @@ func TestImportLayers(t *testing.T) {
 				t.Errorf("brisk%s must use only the public API, but imports %s", pkg, imported)
 			case imported == "unsafe" && !strings.HasPrefix(pkg, "/internal/"):
 				t.Errorf("brisk%s imports unsafe, which belongs in internal/", pkg)
-			case pkg == "/internal/engine" && (imported == "net/http" || strings.HasPrefix(imported, module)):
-				t.Errorf("the engine knows no HTTP, but imports %s", imported)
+			case strings.HasPrefix(pkg, "/internal/engine") && (imported == "net/http" || ours && !strings.HasPrefix(imported, module+"/internal/engine/")):
+				t.Errorf("the engine knows no HTTP, but brisk%s imports %s", pkg, imported)
+			case pkg == "/internal/engine/scheduler" && (imported == "net" || imported == "syscall" || ours && !strings.HasSuffix(imported, "/clock")):
+				t.Errorf("the scheduler knows no sockets, but imports %s", imported)
 			case codecs[pkg] && (imported == "os" || imported == "syscall" || strings.HasSuffix(imported, "/engine")):
 				t.Errorf("brisk%s does no I/O, but imports %s", pkg, imported)
 			}

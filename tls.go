@@ -61,16 +61,21 @@ func (s *Server) tlsConfig() *tls.Config {
 	return config
 }
 
-// handshake makes the TLS handshake and reports whether it succeeded.
-func (c *conn) handshake(secure *tls.Conn) bool {
-	s := c.server
+// handshakeTimeout is the shortest of the timeouts that bound a handshake, or zero.
+func (s *Server) handshakeTimeout() time.Duration {
 	limit := s.readHeaderTimeout()
 	for _, d := range []time.Duration{s.ReadTimeout, s.WriteTimeout} {
 		if d > 0 && (limit == 0 || d < limit) {
 			limit = d
 		}
 	}
-	if limit > 0 {
+	return limit
+}
+
+// handshake makes the TLS handshake and reports whether it succeeded.
+func (c *conn) handshake(secure *tls.Conn) bool {
+	s := c.server
+	if limit := s.handshakeTimeout(); limit > 0 {
 		c.sock.SetDeadline(c.opened.Add(limit))
 	}
 	// A client that stalls here must not hold up Shutdown.
@@ -90,7 +95,9 @@ func (c *conn) handshake(secure *tls.Conn) bool {
 	c.sock.SetDeadline(time.Time{})
 	state := secure.ConnectionState()
 	c.tls = &state
-
+	// As in net/http, the first request's timeouts start now.
+	c.opened = time.Now()
+	c.sock.SetIdleTimeout(s.readHeaderTimeout())
 	return true
 }
 

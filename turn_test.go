@@ -2,6 +2,7 @@ package brisk
 
 import (
 	"context"
+	"crypto/tls"
 	"io"
 	"net"
 	"net/http"
@@ -10,6 +11,7 @@ import (
 	"time"
 
 	"github.com/briskhttp/brisk/internal/engine"
+	"github.com/briskhttp/brisk/internal/engine/clock"
 )
 
 // A cannedSocket always has the same input, and counts its output.
@@ -26,10 +28,12 @@ func (s *cannedSocket) Poll(p []byte) (int, error) {
 	return n, nil
 }
 
-func (s *cannedSocket) Write(p []byte) (int, error)  { s.written += len(p); return len(p), nil }
-func (s *cannedSocket) Post(p []byte) error          { s.written += len(p); return nil }
-func (s *cannedSocket) SetIdleTimeout(time.Duration) {}
-func (s *cannedSocket) RemoteAddr() net.Addr         { return new(net.TCPAddr) }
+func (s *cannedSocket) Write(p []byte) (int, error)     { s.written += len(p); return len(p), nil }
+func (s *cannedSocket) WriteDeferred(p []byte) error    { s.written += len(p); return nil }
+func (s *cannedSocket) SetWriteDue(clock.Instant) error { return nil }
+func (s *cannedSocket) TLS() *tls.Conn                  { return nil }
+func (s *cannedSocket) SetIdleTimeout(time.Duration)    {}
+func (s *cannedSocket) RemoteAddr() net.Addr            { return new(net.TCPAddr) }
 
 // BenchmarkRequest is the cost of a request outside the kernel.
 func BenchmarkRequest(b *testing.B) {
@@ -48,9 +52,13 @@ func BenchmarkRequest(b *testing.B) {
 	for _, test := range []struct {
 		name, head string
 		h          http.Handler
-	}{{"native", small, native}, {"native-browser", browser, native}, {"router", small, router}, {"bridge", small, plain}, {"bridge-browser", browser, plain}} {
+		timeout    time.Duration
+	}{
+		{"native", small, native, 0}, {"native-timeouts", small, native, time.Minute}, {"native-browser", browser, native, 0},
+		{"router", small, router, 0}, {"bridge", small, plain, 0}, {"bridge-browser", browser, plain, 0},
+	} {
 		b.Run(test.name, func(b *testing.B) {
-			s, sock := &Server{Handler: test.h}, &cannedSocket{input: strings.Repeat(test.head+"\r\n", batch)}
+			s, sock := &Server{Handler: test.h, ReadTimeout: test.timeout, WriteTimeout: test.timeout}, &cannedSocket{input: strings.Repeat(test.head+"\r\n", batch)}
 			s.prepare()
 			c := s.newConn(context.Background(), sock, nil)
 			c.greeted = true

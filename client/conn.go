@@ -198,9 +198,6 @@ func (cn *conn) send(call *call) error {
 		cn.out = append(cn.out, call.Body...)
 	}
 	cn.expect(true)
-	if inline && cn.socket != nil && message.Idempotent(call.method) {
-		cn.socket.AllowDelay() // only for another request does it matter whether any was written
-	}
 	n, err := cn.Write(cn.out)
 	// TLS may have sent part of a record that it does not count.
 	cn.repeatable = message.Idempotent(call.method) || n == 0 && cn.tls == nil

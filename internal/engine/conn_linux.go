@@ -6,163 +6,179 @@ import (
 	"sync/atomic"
 	"time"
 
-	"golang.org/x/sys/unix"
+	"github.com/briskhttp/brisk/internal/engine/clock"
+	"github.com/briskhttp/brisk/internal/engine/poller"
+	"github.com/briskhttp/brisk/internal/engine/socket"
 )
 
-type connState uint8
-
+// The states of a pollConn. Anyone may move it from idle to queued, or from
+// running to woken. The other moves are made by the worker whose turn it is.
 const (
-	idle connState = iota
-	queued
-	running
-	gone // closed or detached
+	idle    uint32 = iota
+	queued         // in the scheduler's queue
+	running        // in a turn, which lasts until its deferred write has been sent
+	woken          // running, and another turn must follow
+	gone           // closed or detached
 )
 
-// A pollConn is a socket in a shard. This file is its life; io_linux.go is its
-// reading and writing.
-//
-// Descriptor numbers are reused, so only the worker that is serving the
-// connection closes fd, after waiting for reads and writes to end. Anyone else
-// calls shutdown(2), holding the shard's lock or out.mu.
+// A pollConn is a server's connection in a shard: a socket, and a scheduler.Task
+// that gives its Session a turn. Only a turn closes the socket.
 type pollConn struct {
-	shard            *shard
-	session          Session
-	local, remote    net.Addr
-	fd               int
-	slot, generation int32
-	in, out          direction
+	socket.Socket
+	shard   *shard
+	session Session
 
-	closed atomic.Bool
-	// readToEnd says that a short read does not prove the socket empty: the
-	// end of input, or urgent data, raises no second event.
-	readToEnd atomic.Bool
-	// Input on an outbound connection is announced to its reader, not served.
-	announced  atomic.Bool
-	outbound   bool
-	quickClose bool // it is known to have no SO_LINGER
+	state     atomic.Uint32
+	overdue   atomic.Bool  // idleUntil was seen to have passed
+	idleUntil atomic.Int64 // a clock.Instant
 
-	// These belong to whoever is reading.
-	drained bool  // no input is left that the poller will not announce
-	streak  uint8 // reads since the socket was last empty
-
-	// These belong to the serving worker.
-	idleSet bool
-	idle    time.Duration
-	// letter is what has been posted and is not in the outbox. It is only ever set
-	// on a connection that is written to in its turns alone, or under out.mu.
-	letter *letter
-
-	// The shard's lock guards the rest.
-	state     connState
-	again     bool // scheduled while running
-	hungUp    bool
-	idleUntil instant
-	onHangup  func()
+	// These belong to the turn.
+	idleTimeout time.Duration // of SetIdleTimeout, or unchanged
+	pending     *pendingWrite
 }
 
-func (c *pollConn) LocalAddr() net.Addr  { return c.local }
-func (c *pollConn) RemoteAddr() net.Addr { return c.remote }
-func (c *pollConn) TLS() *tls.Conn       { return nil }
+const unchanged time.Duration = -1
 
-func (c *pollConn) Present() bool { return !c.readToEnd.Load() && !c.closed.Load() }
+// newPollConn returns a connection that counts as running until start.
+func newPollConn(s *shard) *pollConn {
+	c := &pollConn{shard: s, idleTimeout: unchanged}
+	c.state.Store(running)
+	c.idleUntil.Store(int64(clock.Never))
+	return c
+}
+
+func (c *pollConn) start(config *tls.Config, open func(Conn, net.Conn) Session) {
+	if config != nil {
+		c.session = newTLSSession(c, config, open)
+	} else {
+		c.session = open(c, nil)
+	}
+	c.endTurn(clock.Now())
+}
+
+// Ready implements [poller.Handler].
+func (c *pollConn) Ready(events poller.Events) {
+	c.Socket.Ready(events)
+	if events.Has(poller.Readable) && c.wantTurn() {
+		c.shard.scheduler.Enqueue(c)
+	}
+}
+
+// wantTurn asks for a turn, and reports whether the caller must queue c for it.
+func (c *pollConn) wantTurn() bool {
+	for {
+		switch c.state.Load() {
+		case idle:
+			if c.state.CompareAndSwap(idle, queued) {
+				return true
+			}
+		case running:
+			if c.state.CompareAndSwap(running, woken) {
+				return false
+			}
+		default:
+			return false
+		}
+	}
+}
+
+// Run implements [scheduler.Task]. It is one turn.
+func (c *pollConn) Run() {
+	c.state.Store(running)
+	c.AssumeInput()
+	open := false
+	defer func() { // because a handler may end the goroutine
+		switch {
+		case c.state.Load() == gone:
+		case !open:
+			c.destroy()
+		case c.pending != nil:
+			c.shard.scheduler.Defer(c)
+		default:
+			c.endTurn(clock.Now())
+		}
+	}()
+	open = !c.Failed() && c.writePending() == nil && c.session.Serve(c.expired())
+}
+
+// expired reports whether the idle timeout has run out. It reads the clock only
+// if that has been seen to be so.
+func (c *pollConn) expired() bool {
+	if !c.overdue.Load() {
+		return false
+	}
+	c.overdue.Store(false)
+	return c.idleTimeout == unchanged && int64(clock.Now()) >= c.idleUntil.Load()
+}
+
+// endTurn makes c idle. If it has more to do, it goes to the back of the queue.
+func (c *pollConn) endTurn(now clock.Instant) {
+	deadline := clock.Instant(c.idleUntil.Load())
+	if c.idleTimeout != unchanged && c.pending == nil { // the wait begins when the reply has gone
+		deadline, c.idleTimeout = now.Deadline(c.idleTimeout), unchanged
+		c.idleUntil.Store(int64(deadline))
+	}
+	if now >= deadline {
+		c.overdue.Store(true) // a connection that is never idle is never swept
+	}
+	if c.pending == nil && !c.MayHaveInput() && c.state.CompareAndSwap(running, idle) {
+		c.shard.sweeper.sweepBy(deadline)
+		return
+	}
+	c.state.Store(queued)
+	c.shard.scheduler.Submit(c)
+}
+
+func (c *pollConn) destroy() {
+	c.writePending()
+	c.state.Store(gone)
+	c.Socket.Close()
+	defer c.shard.leave()
+	c.session.Closed()
+}
+
+// Read asks the kernel first: within a turn, the poller may not have had its own.
+func (c *pollConn) Read(p []byte) (int, error) {
+	c.AssumeInput()
+	return c.Socket.Read(p)
+}
+
+func (c *pollConn) TLS() *tls.Conn { return nil }
 
 // Watch has nothing to do: the poller sees every hang-up.
 func (c *pollConn) Watch() {}
 
-func (c *pollConn) SetIdleTimeout(d time.Duration) { c.idle, c.idleSet = d, true }
+func (c *pollConn) SetIdleTimeout(d time.Duration) { c.idleTimeout = max(d, 0) }
 
 func (c *pollConn) Wake() {
-	c.shard.mu.Lock()
-	c.shard.schedule(c)
-	c.shard.unlockAndRelay()
-}
-
-func (c *pollConn) Go(t Task) {
-	c.shard.mu.Lock()
-	c.shard.queue.push(job{task: t})
-	c.shard.unlockAndRelay()
-}
-
-// hangUp returns the function to call, if any, once the shard is unlocked.
-func (c *pollConn) hangUp() func() {
-	f := c.onHangup
-	c.hungUp, c.onHangup = true, nil
-	return f
-}
-
-func (c *pollConn) NotifyHangup(f func()) {
-	c.shard.mu.Lock()
-	hungUp := c.hungUp
-	if !hungUp {
-		c.onHangup = f
-	}
-	c.shard.mu.Unlock()
-	if hungUp && f != nil {
-		f()
+	if c.wantTurn() {
+		c.shard.scheduler.Submit(c)
 	}
 }
 
-// Close fails all I/O, now and later, and leaves the rest to a worker.
+func (c *pollConn) Go(t Task) { c.shard.scheduler.Submit(t) }
+
+func (c *pollConn) GoWrite(t Task) { c.shard.scheduler.DeferTask(t) }
+
+// Close fails all I/O, now and later, and leaves the rest to a turn.
 func (c *pollConn) Close() error {
-	s := c.shard
-	s.mu.Lock()
-	if c.state == gone || c.closed.Load() {
-		s.mu.Unlock()
-		return nil
-	}
-	c.failIO()
-	unix.Shutdown(c.fd, unix.SHUT_RDWR)
-	f := c.hangUp()
-	s.schedule(c)
-	s.unlockAndRelay()
-	if f != nil {
-		f()
-	}
+	c.Shutdown()
+	c.Wake()
 	return nil
 }
 
-func (c *pollConn) failIO() {
-	c.closed.Store(true)
-	c.in.signal()
-	c.out.signal()
+func (c *pollConn) Reset() {
+	c.Socket.Reset()
+	c.Wake()
 }
 
-// leave takes c out of the shard, waits until nothing uses its descriptor, and
-// gives that to dispose. It does nothing the second time.
-func (c *pollConn) leave(dispose func(fd int)) {
-	s := c.shard
-	s.mu.Lock()
-	if c.state == gone {
-		s.mu.Unlock()
-		return
+// Detach leaves the connection as it was if it fails.
+func (c *pollConn) Detach() (net.Conn, []byte, error) {
+	nc, err := c.Socket.Detach()
+	if err != nil {
+		return nil, nil, err
 	}
-	c.state = gone
-	c.failIO()
-	s.mu.Unlock()
-
-	c.in.mu.Lock()
-	c.out.mu.Lock()
-	fd := c.fd // I/O that starts from here on sees that c is closed
-	c.out.mu.Unlock()
-	c.in.mu.Unlock()
-	dispose(fd)
-
-	s.mu.Lock()
-	s.remove(c)
-	last := s.finished()
-	s.mu.Unlock()
-	if last {
-		s.close()
-	}
-}
-
-func (c *pollConn) destroy() {
-	c.leave(func(fd int) {
-		if c.quickClose {
-			closeSocket(fd)
-		} else {
-			unix.Close(fd)
-		}
-		c.session.Closed()
-	})
+	c.state.Store(gone)
+	c.shard.leave()
+	return nc, nil, nil
 }

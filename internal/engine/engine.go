@@ -6,8 +6,10 @@
 // there. Between those calls the connection is idle.
 //
 // On Linux, TCP and Unix sockets go to a shard (shard_linux.go), where an idle
-// connection has no goroutine and no buffer. Everything else gets a goroutine
-// of its own (portable.go). A Session cannot tell the two apart.
+// connection has no goroutine and no buffer. A shard joins three packages: poller
+// says which descriptors are ready, scheduler has the workers, and socket does the
+// I/O. Everything else gets a goroutine of its own (portable.go). A Session cannot
+// tell the two apart.
 package engine
 
 import (
@@ -17,6 +19,9 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/briskhttp/brisk/internal/engine/clock"
+	"github.com/briskhttp/brisk/internal/engine/scheduler"
 )
 
 // A Session speaks a protocol on one connection. Calls to it never overlap.
@@ -30,11 +35,11 @@ type Session interface {
 }
 
 // A Task is work that a Session wants done beside it. Run may block.
-type Task interface{ Run() }
+type Task = scheduler.Task
 
 // A Conn is a connection as its Session sees it. Read and Write block. One
-// goroutine may read while another writes, and any may call Close, Wake, Go
-// and the deadline setters.
+// goroutine may read while another writes, and any may call Close, Wake, Go,
+// GoWrite and the deadline setters.
 type Conn interface {
 	net.Conn
 
@@ -48,11 +53,17 @@ type Conn interface {
 	Wake()
 	// Go runs t on another worker, or on this one after Serve has returned.
 	Go(t Task)
+	// GoWrite is Go for a task that writes what is ready. It goes ahead of queued
+	// work: at once if that has been slow, and otherwise after a moment of it.
+	GoWrite(t Task)
 
-	// Post is a Write that may send p a moment after Serve has returned, with
-	// other connections' replies. If that fails, the connection is closed. Only
+	// SetWriteDue is SetWriteDeadline for a time that is already a number.
+	SetWriteDue(t clock.Instant) error
+	// WriteDeferred is a Write that may send p a moment after Serve has returned,
+	// with other connections' replies. If that has to wait, it does so up to the
+	// present write deadline, and if it fails, the connection is closed. Only
 	// Serve's goroutine may call it, and only CloseWrite may follow in that turn.
-	Post(p []byte) error
+	WriteDeferred(p []byte) error
 	// WriteParts writes the parts in order, without copying them where it
 	// can. It may change the elements of parts.
 	WriteParts(parts [][]byte) error
@@ -86,9 +97,7 @@ type Conn interface {
 // An Engine serves the connections of one listener.
 type Engine struct {
 	mode     Mode
-	shards   []*shard
-	next     int // the shard that gets the next connection
-	acceptor acceptor
+	shards   shardSet
 	portable portableSet
 
 	users atomic.Int64 // connections, running shards, and one until Stop
@@ -113,7 +122,7 @@ func New(mode Mode) (*Engine, error) {
 	e := &Engine{mode: mode, done: make(chan struct{})}
 	e.users.Store(1)
 	if mode == Sharded {
-		if err := e.startShards(); err != nil {
+		if err := e.shards.start(e); err != nil {
 			e.Stop()
 			return nil, err
 		}
@@ -133,11 +142,8 @@ func (e *Engine) Accept(l net.Listener, config *tls.Config, open func(Conn, net.
 	if err != nil {
 		return err
 	}
-	if len(e.shards) > 0 {
-		if e.acceptor.learn(l, nc); e.nextShard().adopt(nc, config, open) {
-			e.acceptWhileBusy(l, config, open)
-			return nil
-		}
+	if e.shards.adopt(l, nc, config, open) {
+		return nil
 	}
 	if config != nil {
 		nc = tls.Server(nc, config)
@@ -150,17 +156,10 @@ func (e *Engine) Accept(l net.Listener, config *tls.Config, open func(Conn, net.
 	return nil
 }
 
-func (e *Engine) nextShard() *shard {
-	e.next = (e.next + 1) % len(e.shards)
-	return e.shards[e.next]
-}
-
 // Stop says that no more connections will be added. Those that are open go on.
 func (e *Engine) Stop() {
 	e.stop.Do(func() {
-		for _, s := range e.shards {
-			s.stop()
-		}
+		e.shards.stop()
 		e.release()
 	})
 }
@@ -170,23 +169,13 @@ func (e *Engine) Done() <-chan struct{} { return e.done }
 
 // Each calls f for every open connection. f may call Wake and Close.
 func (e *Engine) Each(f func(Conn)) {
-	conns := e.portable.all()
-	for _, s := range e.shards {
-		conns = s.appendConns(conns)
-	}
-	for _, c := range conns {
+	for _, c := range e.shards.appendConns(e.portable.all()) {
 		f(c)
 	}
 }
 
 // Len returns the number of open connections.
-func (e *Engine) Len() int {
-	n := e.portable.len()
-	for _, s := range e.shards {
-		n += s.len()
-	}
-	return n
-}
+func (e *Engine) Len() int { return e.portable.len() + e.shards.len() }
 
 func (e *Engine) release() {
 	if e.users.Add(-1) == 0 {

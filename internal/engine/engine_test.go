@@ -198,7 +198,7 @@ func TestPostLosesAndHoldsNothing(t *testing.T) {
 					return true
 				}
 				size := len(sent) / pieces
-				c.Post(sent[turn*size:][:size])
+				c.WriteDeferred(sent[turn*size:][:size])
 				if turn++; turn == pieces && seed%2 == 0 {
 					c.CloseWrite()
 				}

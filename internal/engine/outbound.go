@@ -2,7 +2,7 @@ package engine
 
 import "net"
 
-// An Outbound is a connection that the program opened, in a shard. It has no
+// An Outbound is a connection that the program opened, under a poller. It has no
 // Session: its owner reads and writes it like any other. But the poller knows
 // whether input has come, so waiting for a reply takes no read that finds
 // nothing, and an idle connection is watched without a goroutine.
@@ -11,10 +11,6 @@ type Outbound interface {
 	CloseWrite() error
 	// SetWaiting sets what Read does when no input is known of. It counts as a read.
 	SetWaiting(Waiting)
-	// AllowDelay lets the next Write return a moment before its bytes go, with
-	// other connections' requests. If they then cannot, Read finds the end of the
-	// input. It counts as a write.
-	AllowDelay()
 	// NotifyHangup is as in [Conn]. f must not call Close either.
 	NotifyHangup(f func())
 }

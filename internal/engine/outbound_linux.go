@@ -4,93 +4,89 @@ import (
 	"net"
 	"sync"
 
-	"golang.org/x/sys/unix"
+	"github.com/briskhttp/brisk/internal/engine/poller"
+	"github.com/briskhttp/brisk/internal/engine/socket"
 )
 
-// outbounds is the shard of all Outbound connections. It ends with the last of
-// them, so a program that has none has no poller either.
-var outbounds struct {
-	mu    sync.Mutex
-	shard *shard
+// outboundPoller watches all Outbound connections. It ends with the last of them,
+// so a program that has none has no goroutine for it either.
+var outboundPoller sharedPoller
+
+type sharedPoller struct {
+	mu     sync.Mutex
+	poller *poller.Poller
+	users  int
+}
+
+func (s *sharedPoller) acquire() (p *poller.Poller, err error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.users == 0 {
+		if s.poller, err = poller.New(func() {}); err != nil {
+			return nil, err
+		}
+	}
+	s.users++
+	return s.poller, nil
+}
+
+func (s *sharedPoller) release() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.users--
+	if s.users == 0 {
+		s.poller.Close()
+	}
 }
 
 type outboundConn struct {
-	pollConn
-	waiting  Waiting
-	mayDelay bool // see dispatch_linux.go
+	socket.Socket
+	waiting Waiting
 }
 
-// Adopt moves nc's socket into a shard and closes nc. If nc is not a plain
+// Adopt moves nc's socket to the poller and closes nc. If nc is not a plain
 // socket, or there is no descriptor to spare, it leaves nc alone and returns nil.
 func Adopt(nc net.Conn) Outbound {
-	fd := duplicate(nc)
-	if fd < 0 {
+	d, ok := socket.Duplicate(nc)
+	if !ok {
 		return nil
 	}
-	c := &outboundConn{pollConn: pollConn{fd: fd, local: nc.LocalAddr(), remote: nc.RemoteAddr(), outbound: true, drained: true}}
-	if !c.join() {
-		unix.Close(fd)
+	p, err := outboundPoller.acquire()
+	if err != nil {
+		d.Close()
 		return nil
 	}
-	if c.register(unix.EPOLL_CTL_ADD) != nil {
-		c.Close()
+	c := new(outboundConn)
+	if err := c.Open(d, p, &c.Socket); err != nil {
+		d.Close()
+		outboundPoller.release()
 		return nil
 	}
 	nc.Close()
 	return c
 }
 
-// join gives c a slot in the shard, which it starts if there is none.
-func (c *outboundConn) join() bool {
-	outbounds.mu.Lock()
-	defer outbounds.mu.Unlock()
-	for fresh := false; ; fresh = true {
-		if s := outbounds.shard; s != nil {
-			s.mu.Lock()
-			open := fresh || !s.finished()
-			if open {
-				c.shard, s.stopping = s, true
-				s.insert(&c.pollConn)
-			}
-			if s.mu.Unlock(); open {
-				return true
-			}
-		}
-		var err error
-		if outbounds.shard, err = startShard(func() {}); err != nil {
-			return false
-		}
-	}
-}
-
 func (c *outboundConn) SetWaiting(w Waiting) {
-	c.waiting, c.drained = w, c.drained && w != Look
+	c.waiting = w
+	if w == Look {
+		c.AssumeInput()
+	}
 }
 
 func (c *outboundConn) Read(p []byte) (int, error) {
-	if len(p) == 0 {
-		return 0, nil
+	if c.waiting == Wait {
+		return c.Socket.Read(p)
 	}
-	c.in.mu.Lock()
-	defer c.in.mu.Unlock()
-	for {
-		if err := c.check(&c.in); err != nil {
-			return 0, c.opError("read", err)
-		}
-		if c.announced.Load() || !c.drained {
-			c.announced.Store(false)
-			if n, err := c.receive(p); n > 0 || err != nil {
-				return n, err
-			}
-		}
-		if c.waiting != Wait {
-			return 0, ErrNoInput
-		}
-		c.wait(&c.in)
+	n, err := c.TryRead(p)
+	if n == 0 && err == nil && len(p) > 0 {
+		return 0, ErrNoInput
 	}
+	return n, err
 }
 
 func (c *outboundConn) Close() error {
-	c.leave(func(fd int) { unix.Close(fd) })
+	if c.Socket.Close() == nil {
+		outboundPoller.release()
+	}
 	return nil
 }

@@ -8,6 +8,8 @@ import (
 	"net"
 	"sync"
 	"time"
+
+	"github.com/briskhttp/brisk/internal/engine/clock"
 )
 
 // aheadSize is how much a portable connection reads while it waits for input.
@@ -205,7 +207,11 @@ func (c *portableConn) Wake() {
 
 func (c *portableConn) Go(t Task) { go t.Run() }
 
-func (c *portableConn) Post(p []byte) error {
+func (c *portableConn) GoWrite(t Task) { go t.Run() }
+
+func (c *portableConn) SetWriteDue(t clock.Instant) error { return c.SetWriteDeadline(t.Time()) }
+
+func (c *portableConn) WriteDeferred(p []byte) error {
 	_, err := c.Write(p)
 	return err
 }

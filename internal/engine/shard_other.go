@@ -7,22 +7,17 @@ import (
 	"net"
 )
 
-// Only Linux has shards. Elsewhere an engine has none, and every connection is
-// portable.
-type shard struct{}
+// Only Linux has shards. Elsewhere every connection is portable.
+type shardSet struct{}
 
-func (*Engine) startShards() error { return nil }
+func (*shardSet) start(*Engine) error             { return nil }
+func (*shardSet) stop()                           {}
+func (*shardSet) appendConns(conns []Conn) []Conn { return conns }
+func (*shardSet) len() int                        { return 0 }
 
-func (*shard) adopt(net.Conn, *tls.Config, func(Conn, net.Conn) Session) bool { return false }
-func (*shard) appendConns(conns []Conn) []Conn                                { return conns }
-func (*shard) len() int                                                       { return 0 }
-func (*shard) stop()                                                          {}
+func (*shardSet) adopt(net.Listener, net.Conn, *tls.Config, func(Conn, net.Conn) Session) bool {
+	return false
+}
 
-// Adopt returns nil: only Linux has shards.
+// Adopt returns nil: only Linux has a poller.
 func Adopt(net.Conn) Outbound { return nil }
-
-type acceptor struct{}
-
-func (*acceptor) learn(net.Listener, net.Conn) {}
-
-func (*Engine) acceptWhileBusy(net.Listener, *tls.Config, func(Conn, net.Conn) Session) {}

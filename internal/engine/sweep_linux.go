@@ -1,86 +1,84 @@
 package engine
 
 import (
-	"math"
-	"slices"
+	"sync"
+	"sync/atomic"
 	"time"
+
+	"github.com/briskhttp/brisk/internal/engine/clock"
 )
 
-// An instant is a reading of the monotonic clock, in nanoseconds since epoch.
-type instant int64
-
+// A sweep visits every connection, so sweeps keep a distance that grows with
+// their number. Idle timeouts are late by up to that much.
 const (
-	never instant = math.MaxInt64
-
-	// retireAfter is how long a worker stays parked before it ends, so that
-	// the stacks of a burst are given back.
-	retireAfter = instant(2 * time.Second)
-
-	// A sweep visits every connection, so sweeps keep a distance that grows
-	// with their number. Idle timeouts are late by up to that much.
-	sweepGap        = instant(5 * time.Millisecond)
-	sweepGapPerConn = instant(5 * time.Microsecond)
+	sweepGap        = 5 * time.Millisecond
+	sweepGapPerConn = 5 * time.Microsecond
 )
 
-var epoch = time.Now()
+// A sweeper finds the connections of a shard whose idle timeout has run out. It
+// has one timer, which a busy connection never touches, because its deadlines only
+// move away.
+type sweeper struct {
+	shard *shard
+	at    atomic.Int64 // the clock.Instant for which the timer is set, or Never
 
-func now() instant { return instant(time.Since(epoch)) }
-
-// add returns t+d, or never if d is not positive or is out of reach.
-func (t instant) add(d time.Duration) instant {
-	if d <= 0 || instant(d) > never-t {
-		return never
-	}
-	return t + instant(d)
+	mu      sync.Mutex // held to change at, and guards the rest
+	timer   *time.Timer
+	stopped bool
 }
 
-// sweepBy sees to it that a sweep runs at t, or about then. One timer serves
-// the whole shard, and a busy connection never touches it, because its
-// deadlines only move away.
-func (s *shard) sweepBy(t instant) {
-	if t < s.sweepAt {
-		s.setSweeper(t)
+func (w *sweeper) init(s *shard) {
+	w.shard = s
+	w.at.Store(int64(clock.Never))
+}
+
+// sweepBy makes sure that a sweep runs at t, or about then.
+func (w *sweeper) sweepBy(t clock.Instant) {
+	if int64(t) < w.at.Load() {
+		w.set(t)
 	}
 }
 
-func (s *shard) setSweeper(t instant) {
-	s.sweepAt = t
-	wait := time.Duration(max(t-now(), sweepGap+sweepGapPerConn*instant(len(s.conns))))
-	if s.sweeper == nil {
-		s.sweeper = time.AfterFunc(wait, s.sweep)
+func (w *sweeper) set(t clock.Instant) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.stopped || int64(t) >= w.at.Load() {
+		return
+	}
+	w.at.Store(int64(t))
+	wait := max(t.Sub(clock.Now()), sweepGap+sweepGapPerConn*time.Duration(w.shard.open.Load()))
+	if w.timer == nil {
+		w.timer = time.AfterFunc(wait, w.sweep)
 	} else {
-		s.sweeper.Reset(wait)
+		w.timer.Reset(wait)
 	}
 }
 
-// sweep queues the connections whose idle timeout has run out, and retires
-// workers.
-func (s *shard) sweep() {
-	s.mu.Lock()
-	t, next := now(), never
-	for _, c := range s.conns {
-		switch {
-		case c == nil || c.state != idle:
-		case c.idleUntil <= t:
-			s.schedule(c)
-		default:
-			next = min(next, c.idleUntil)
+// sweep passes over a connection that is not idle, which calls sweepBy when it is.
+func (w *sweeper) sweep() {
+	w.mu.Lock()
+	w.at.Store(int64(clock.Never))
+	w.mu.Unlock()
+	now, next := clock.Now(), clock.Never
+	w.shard.eachConn(func(c *pollConn) {
+		if c.state.Load() != idle {
+			return
 		}
-	}
-	s.retire(t - retireAfter)
-	if len(s.parked) > 0 {
-		next = min(next, s.parked[0].parkedAt+retireAfter)
-	}
-	s.sweepAt = never
-	s.sweepBy(next)
-	s.unlockAndRelay()
+		if deadline := clock.Instant(c.idleUntil.Load()); deadline > now {
+			next = min(next, deadline)
+			return
+		}
+		c.overdue.Store(true)
+		c.Wake()
+	})
+	w.sweepBy(next)
 }
 
-// retire ends the workers that have been parked since t or longer.
-func (s *shard) retire(t instant) {
-	n := 0
-	for ; n < len(s.parked) && s.parked[n].parkedAt <= t; n++ {
-		s.parked[n].resume <- false
+func (w *sweeper) stop() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.stopped = true
+	if w.timer != nil {
+		w.timer.Stop()
 	}
-	s.parked = slices.Delete(s.parked, 0, n)
 }

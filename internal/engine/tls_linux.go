@@ -11,8 +11,8 @@ import (
 // Detach the net.Conn that replaced it.
 type tlsSocket struct {
 	net.Conn
-	polling *pollConn // set during Poll
-	posting *pollConn // set during Post
+	polling   *pollConn // set during Poll
+	deferring *pollConn // set during WriteDeferred
 }
 
 func (s *tlsSocket) Read(p []byte) (int, error) {
@@ -27,10 +27,10 @@ func (s *tlsSocket) Read(p []byte) (int, error) {
 }
 
 func (s *tlsSocket) Write(p []byte) (int, error) {
-	if s.posting == nil {
+	if s.deferring == nil {
 		return s.Conn.Write(p)
 	}
-	return len(p), s.posting.Post(p)
+	return len(p), s.deferring.WriteDeferred(p)
 }
 
 // A tlsConn is a pollConn under TLS. It stands between the shard and the
@@ -55,13 +55,15 @@ func (t *tlsConn) Serve(expired bool) bool {
 	t.emptied = false
 	if !t.Session.Serve(expired) {
 		// The alert has a short deadline of its own, which must not cover the reply.
-		if !t.closed.Load() && t.sendNow() {
+		if !t.Failed() && t.writePending() == nil {
 			t.secure.CloseWrite()
 		}
 		return false
 	}
 	// An empty socket says nothing of what crypto/tls has read ahead.
-	t.drained = t.drained && t.emptied
+	if !t.emptied {
+		t.AssumeInput()
+	}
 	return true
 }
 
@@ -94,10 +96,10 @@ func (t *tlsConn) Read(p []byte) (int, error) {
 
 func (t *tlsConn) Write(p []byte) (int, error) { return t.secure.Write(p) }
 
-func (t *tlsConn) Post(p []byte) error {
-	t.socket.posting = t.pollConn
+func (t *tlsConn) WriteDeferred(p []byte) error {
+	t.socket.deferring = t.pollConn
 	_, err := t.secure.Write(p)
-	t.socket.posting = nil
+	t.socket.deferring = nil
 	return err
 }
 
@@ -108,7 +110,7 @@ func (t *tlsConn) SendFile(head []byte, src *io.LimitedReader) (int64, error) {
 }
 
 func (t *tlsConn) CloseWrite() error {
-	t.sendNow()
+	t.writePending()
 	t.secure.CloseWrite() // fails only if the handshake or the socket has
 	return t.pollConn.CloseWrite()
 }

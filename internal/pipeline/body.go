@@ -50,7 +50,7 @@ func (p *Pipeline) Read(dst []byte) (int, error) {
 }
 
 func (p *Pipeline) sendContinue() {
-	p.out.mu.Lock()
+	p.out.lock()
 	defer p.out.mu.Unlock()
 	if p.body.owed {
 		p.body.owed = false

@@ -15,6 +15,7 @@ func (p *Pipeline) Hijack() (net.Conn, *bufio.ReadWriter, error) {
 	if err != nil {
 		return nil, nil, err
 	}
+	p.out.deadlines.init() // Detach has cleared them, and the next are the new owner's
 	p.outcome = Hijacked
 	// What has been read must show as Buffered: callers take that much and
 	// then drop the reader for the connection.

@@ -1,14 +1,17 @@
 package pipeline
 
-import "github.com/briskhttp/brisk/internal/engine"
+import (
+	"github.com/briskhttp/brisk/internal/buffer"
+	"github.com/briskhttp/brisk/internal/engine"
+)
 
 const (
-	// minRead is the least room that is worth a read, and the first size of the buffer.
-	minRead = 4 << 10
-	// maxKeptInput is how far the buffer grows for a client that keeps filling
-	// it, and the most that is kept for another connection. A head that needs
-	// more gets it.
-	maxKeptInput = 64 << 10
+	// minRead is the usual size of the buffer. Half of it is the least room that is
+	// worth a read. Most of a long body bypasses the buffer, so only a long head
+	// makes it grow.
+	minRead = buffer.Small
+	// deepRead is its size for a client that pipelines more than would fit.
+	deepRead = 64 << 10
 )
 
 // input is the read buffer:
@@ -18,7 +21,14 @@ const (
 type input struct {
 	buf                []byte
 	pinned, start, end int
-	filled             bool // the last read left no room
+
+	usual *[minRead]byte // buf, unless that has had to grow or move
+	loan  buffer.Loan    // of the deep buffer
+}
+
+func (in *input) init() {
+	in.usual = new([minRead]byte)
+	in.buf = in.usual[:]
 }
 
 func (in *input) unread() []byte { return in.buf[in.start:in.end] }
@@ -33,50 +43,70 @@ func (in *input) pin(n int) {
 
 func (in *input) unpin() { in.pinned = 0 }
 
+// moveTo makes buf the buffer. A pinned head stays behind in the old one.
+func (in *input) moveTo(buf []byte) {
+	in.pinned, in.start, in.end = 0, 0, copy(buf, in.unread())
+	in.buf = buf
+}
+
 // room returns the free part of the buffer, after making it worth a read.
 func (in *input) room() []byte {
-	unread := in.unread()
-	if len(unread) == 0 {
+	unread := in.end - in.start
+	if unread == 0 {
 		in.start, in.end = in.pinned, in.pinned
 	}
-	wanted := in.filled && len(in.buf) < maxKeptInput
 	switch {
-	case len(in.buf)-in.end >= minRead/2 && !wanted:
-	case in.pinned == 0 && len(unread) <= len(in.buf)/2 && len(in.buf) > 0 && !wanted:
-		in.start, in.end = 0, copy(in.buf, unread)
+	case len(in.buf)-in.end >= minRead/2:
+	case in.pinned == 0 && unread <= len(in.buf)/2:
+		in.moveTo(in.buf)
 	default:
-		// A pinned head stays behind in the old buffer.
-		in.buf = make([]byte, max(minRead, min(2*len(in.buf), maxKeptInput), 2*len(unread)))
-		in.pinned, in.start, in.end = 0, 0, copy(in.buf, unread)
+		in.moveTo(make([]byte, max(minRead, 2*unread)))
 	}
 	return in.buf[in.end:]
 }
 
-func (in *input) got(n int) {
-	in.end += n
-	in.filled = in.end == len(in.buf)
+// deepen borrows a large buffer, until shrink.
+func (in *input) deepen() {
+	if len(in.buf) == minRead {
+		in.moveTo(in.loan.Grow(nil, deepRead)[:deepRead])
+	}
 }
 
-// poll reads what has arrived.
-func (in *input) poll(sock engine.Conn) error {
+// poll reads what has arrived, and returns how much that was.
+func (in *input) poll(sock engine.Conn) (int, error) {
 	n, err := sock.Poll(in.room())
-	in.got(n)
-	return err
+	in.end += n
+	return n, err
 }
 
 // fill waits for more input.
 func (in *input) fill(sock engine.Conn) error {
 	n, err := sock.Read(in.room())
-	if in.got(n); n > 0 {
+	in.end += n
+	if n > 0 {
 		return nil
 	}
 	return err
 }
 
+// shrink comes between turns. It goes back to the usual buffer, or to one that
+// fits what is unread.
+func (in *input) shrink() {
+	switch unread := in.end - in.start; {
+	case &in.buf[0] == &in.usual[0]:
+		return
+	case unread <= minRead/2:
+		in.moveTo(in.usual[:])
+	case unread <= len(in.buf)/4:
+		in.moveTo(make([]byte, 2*unread))
+	default:
+		return
+	}
+	in.loan.Reset(nil)
+}
+
 // release forgets the connection.
 func (in *input) release() {
 	in.pinned, in.start, in.end = 0, 0, 0
-	if len(in.buf) > maxKeptInput {
-		in.buf = nil
-	}
+	in.shrink()
 }

@@ -5,6 +5,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/briskhttp/brisk/internal/buffer"
 	"github.com/briskhttp/brisk/internal/engine"
 	"github.com/briskhttp/brisk/internal/http1"
 )
@@ -26,18 +27,52 @@ type output struct {
 	mu    sync.Mutex // held while writing
 	sock  engine.Conn
 	buf   []byte
+	loan  buffer.Loan
 	heads http1.ReplyEncoder
 	parts [4][]byte
 	err   error // the first failure; nothing is written after it
 
-	timer   *time.Timer
-	holding bool
+	deadlines writeDeadlines
+
+	timer  *time.Timer
+	timing bool
 }
 
-// hold bounds how long the replies in the buffer wait for later handlers. It
-// needs o.mu.
-func (o *output) hold() {
-	o.holding = true
+// lock is for bytes of the request in hand. It first writes the replies that are
+// held, which have a deadline of their own.
+func (o *output) lock() {
+	o.mu.Lock()
+	o.write()
+}
+
+func (o *output) flush() error {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return o.write()
+}
+
+// end flushes, and forgets the connection's deadline and its failure, if any.
+func (o *output) end() error {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	err := o.err
+	if len(o.buf) > 0 && err == nil {
+		o.deadlines.applyHeld(o.sock)
+		err = o.sock.WriteDeferred(o.buf)
+	}
+	o.buf, o.err = o.loan.Reset(o.buf), nil
+	o.deadlines.clear(o.sock)
+	return err
+}
+
+// The methods below need o.mu.
+
+// limitHold bounds how long the replies in the buffer wait for later handlers.
+func (o *output) limitHold() {
+	if o.timing {
+		return
+	}
+	o.timing = true
 	if o.timer != nil {
 		o.timer.Reset(holdLimit)
 		return
@@ -47,54 +82,47 @@ func (o *output) hold() {
 	o.timer = time.AfterFunc(holdLimit, func() {
 		o.mu.Lock()
 		defer o.mu.Unlock()
-		o.holding = false
+		o.timing = false
 		o.write()
 	})
 }
 
-func (o *output) flush() error {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	return o.write()
-}
+func (o *output) append(p []byte) { o.buf = append(o.loan.Grow(o.buf, len(p)), p...) }
 
-// end flushes and forgets the connection's failure, if any.
-func (o *output) end() error {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	err := o.err
-	if len(o.buf) > 0 && err == nil {
-		err = o.sock.Post(o.buf)
-	}
-	o.buf, o.err = o.buf[:0], nil
-	if cap(o.buf) > 2*maxHeld {
-		o.buf = nil
-	}
-	return err
-}
-
-// write sends the buffer. Like the methods below, it needs o.mu.
+// write sends the buffer.
 func (o *output) write() error {
-	if len(o.buf) > 0 && o.err == nil {
+	if len(o.buf) == 0 {
+		return o.err
+	}
+	if o.err == nil {
+		o.deadlines.applyLate(o.sock)
 		_, o.err = o.sock.Write(o.buf)
 	}
-	o.buf = o.buf[:0]
+	return o.written()
+}
+
+// written empties the buffer after a write, and returns the error.
+func (o *output) written() error {
+	o.buf = o.loan.Reset(o.buf)
+	o.deadlines.release(o.sock)
 	return o.err
 }
 
 // writeWith sends the buffer and then the three parts.
 func (o *output) writeWith(first, second, third []byte) error {
 	if len(first)+len(second) <= maxCopied {
-		o.buf = append(append(append(o.buf, first...), second...), third...)
+		o.append(first)
+		o.append(second)
+		o.append(third)
 		return o.write()
 	}
 	if o.err == nil {
+		o.deadlines.applyLate(o.sock)
 		o.parts = [...][]byte{o.buf, first, second, third}
 		o.err = o.sock.WriteParts(o.parts[:])
 		clear(o.parts[:])
 	}
-	o.buf = o.buf[:0]
-	return o.err
+	return o.written()
 }
 
 // writeFile sends the buffer and then src.
@@ -102,6 +130,5 @@ func (o *output) writeFile(src *io.LimitedReader) (n int64, err error) {
 	if o.err == nil {
 		n, o.err = o.sock.SendFile(o.buf, src)
 	}
-	o.buf = o.buf[:0]
-	return n, o.err
+	return n, o.written()
 }

@@ -4,7 +4,7 @@
 //
 // A turn on a connection goes:
 //
-//	p.Begin(sock, since)
+//	p.Begin(sock, history, since)
 //	for p.Next() {
 //		// answer p.Request, ending with Finish, Abort or Hijack
 //	}
@@ -21,6 +21,7 @@ import (
 	"time"
 
 	"github.com/briskhttp/brisk/internal/engine"
+	"github.com/briskhttp/brisk/internal/engine/clock"
 	"github.com/briskhttp/brisk/internal/http1"
 	"github.com/briskhttp/brisk/internal/message"
 )
@@ -67,27 +68,49 @@ type Pipeline struct {
 	body    body
 	reply   reply
 
-	since     time.Time // when the next request began, if a timeout needs to know
-	answering bool      // a request is in hand
-	deadlines bool      // the socket may have deadlines set
-	notifying atomic.Bool
+	history *History // the connection's
+	turn    turn
+
+	readDue     clock.Instant // the end of ReadTimeout for the next request, once that runs
+	lastReading clock.Instant // of the clock, while that is good for the present; or zero
+	answering   bool          // a request is in hand
+	readLimited bool          // the socket may have a read deadline
+	notifying   atomic.Bool
+}
+
+// turn is what the History needs to know of the present one.
+type turn struct {
+	read, requests int
+	firstDone      clock.Instant // when the first request was answered, if more had come
 }
 
 // New returns a pipeline that has no connection yet.
 func New(config *Config) *Pipeline {
-	return &Pipeline{config: config}
+	p := &Pipeline{config: config}
+	p.in.init()
+	p.out.deadlines.init()
+	return p
 }
 
 // Begin starts a turn by reading what has arrived. since is when ReadTimeout
 // began to run for the next request, or zero if it runs from the first byte.
-func (p *Pipeline) Begin(sock engine.Conn, since time.Time) {
+func (p *Pipeline) Begin(sock engine.Conn, history *History, since time.Time) {
 	if p.outcome != Partial {
-		p.sock, p.out.sock, p.since = sock, sock, since
+		p.sock, p.out.sock, p.history, p.readDue = sock, sock, history, clock.Never
+		if !since.IsZero() {
+			p.readDue = clock.At(since).Deadline(p.config.ReadTimeout)
+		}
 	}
 	p.outcome = Idle
-	err := p.in.poll(sock)
+	p.forgetTime()
+	if history.deep {
+		p.in.deepen()
+	}
+	n, err := p.in.poll(sock)
+	p.turn = turn{read: n}
 	switch {
 	case err == io.EOF && p.parser.Started(p.in.unread()):
+		p.startWriteTimeout()
 		p.Reject(errCutShort)
 	case err != nil:
 		p.outcome = Close
@@ -104,12 +127,13 @@ func (p *Pipeline) Next() bool {
 	if p.outcome != Idle || len(unread) == 0 {
 		return false
 	}
-	if p.config.ReadTimeout > 0 && p.since.IsZero() {
-		p.since = time.Now()
+	if p.config.ReadTimeout > 0 {
+		p.startReadTimeout()
 	}
 	size, err := p.parser.Parse(&p.Request, unread, p.config.MaxHead)
 	switch {
 	case err != nil:
+		p.startWriteTimeout()
 		p.Reject(err.(*message.Error))
 		return false
 	case size == 0 && p.parser.Started(unread):
@@ -124,38 +148,37 @@ func (p *Pipeline) Next() bool {
 	p.answering = true
 	p.body.reset(&p.Request, p.config.MaxHead)
 	p.reply = reply{}
-	if d := p.config.ReadTimeout; d > 0 && !p.Arrived() {
-		p.SetReadDeadline(p.since.Add(d))
+	p.turn.requests++
+	if p.readDue != clock.Never && !p.body.empty && !p.arrived() {
+		p.SetReadDeadline(p.readDue.Time())
 	}
-	if d := p.config.WriteTimeout; d > 0 {
-		p.SetWriteDeadline(time.Now().Add(d))
-	}
+	p.startWriteTimeout()
 	return true
 }
 
 // retire lets go of the request in hand.
 func (p *Pipeline) retire() {
-	p.answering, p.since, p.parser = false, time.Time{}, http1.RequestParser{}
+	p.answering, p.readDue, p.parser = false, clock.Never, http1.RequestParser{}
 	p.Request.Reset()
 	p.in.unpin()
 	if p.outcome == Hijacked {
+		p.readLimited = false
 		return
 	}
 	if p.notifying.Load() {
 		p.notifying.Store(false)
 		p.sock.NotifyHangup(nil)
 	}
-	if p.deadlines {
-		// The reply must go out under its own write deadline, not the next one's.
-		p.Flush()
-		p.deadlines = false
-		p.sock.SetDeadline(time.Time{})
+	if p.readLimited {
+		p.readLimited = false
+		p.sock.SetReadDeadline(time.Time{})
 	}
 }
 
 // Flush writes the replies that are being held, and reports whether the
 // connection will take another request.
 func (p *Pipeline) Flush() bool {
+	p.forgetTime()
 	if p.out.flush() != nil && p.outcome != Hijacked {
 		p.outcome = Close
 	}
@@ -167,20 +190,34 @@ func (p *Pipeline) End() Outcome {
 	if p.answering {
 		p.retire()
 	}
+	p.recordTurn()
 	outcome := p.outcome
 	if p.out.end() != nil && outcome != Hijacked {
 		outcome = Close
 	}
-	if p.outcome = outcome; outcome != Partial {
-		p.sock, p.out.sock, p.outcome, p.parser = nil, nil, Idle, http1.RequestParser{}
-		p.Request.Reset()
-		if cap(p.Request.Fields) > maxKeptFields {
-			p.Request.Fields = nil
-		}
-		p.body.decoder.Trailer = message.Block{}
-		p.in.release()
+	p.outcome = outcome
+	if outcome == Partial {
+		p.in.shrink()
+		return outcome
 	}
+	p.sock, p.out.sock, p.history, p.outcome, p.parser = nil, nil, nil, Idle, http1.RequestParser{}
+	p.Request.Reset()
+	if cap(p.Request.Fields) > maxKeptFields {
+		p.Request.Fields = nil
+	}
+	p.body.decoder.Trailer = message.Block{}
+	p.in.release()
 	return outcome
+}
+
+func (p *Pipeline) recordTurn() {
+	t := &p.turn
+	if t.read > 0 {
+		p.history.deep = t.requests > 1 && t.read > minRead/2
+	}
+	if t.requests > 1 && t.firstDone != 0 {
+		p.history.record(t.requests, clock.Now().Sub(t.firstDone))
+	}
 }
 
 // maxKeptFields is the longest list of fields worth keeping for another connection.
@@ -201,15 +238,3 @@ func (p *Pipeline) NotifyHangup(f func()) {
 
 // Present implements [message.Watcher].
 func (p *Pipeline) Present() bool { return p.sock.Present() }
-
-// SetReadDeadline implements [message.Stream].
-func (p *Pipeline) SetReadDeadline(t time.Time) error {
-	p.deadlines = true
-	return p.sock.SetReadDeadline(t)
-}
-
-// SetWriteDeadline implements [message.Stream].
-func (p *Pipeline) SetWriteDeadline(t time.Time) error {
-	p.deadlines = true
-	return p.sock.SetWriteDeadline(t)
-}

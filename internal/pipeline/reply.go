@@ -27,6 +27,9 @@ type reply struct {
 	closing bool
 }
 
+// usualHead is room for most heads.
+const usualHead = 512
+
 var crlf = []byte(http1.CRLF)
 
 // Inform implements [message.Stream].
@@ -34,7 +37,7 @@ func (p *Pipeline) Inform(status int, fields []message.Pair) error {
 	if p.old() {
 		return nil // RFC 9110 §15.2
 	}
-	p.out.mu.Lock()
+	p.out.lock()
 	defer p.out.mu.Unlock()
 	if status == http.StatusContinue {
 		p.body.owed = false
@@ -49,7 +52,7 @@ func (p *Pipeline) old() bool { return p.Request.Minor == 0 && p.Request.Major =
 // Send implements [message.Stream].
 func (p *Pipeline) Send(head *message.Reply, first, second []byte) error {
 	p.settleBody(head, false)
-	p.out.mu.Lock()
+	p.out.lock()
 	defer p.out.mu.Unlock()
 	p.appendHead(head)
 	return p.writeBody(first, second)
@@ -69,10 +72,10 @@ func (p *Pipeline) writeBody(first, second []byte) error {
 // SendFile implements [message.FileSender].
 func (p *Pipeline) SendFile(head *message.Reply, first []byte, src *io.LimitedReader) (int64, error) {
 	p.settleBody(head, false)
-	p.out.mu.Lock()
+	p.out.lock()
 	defer p.out.mu.Unlock()
 	p.appendHead(head)
-	p.out.buf = append(p.out.buf, first...)
+	p.out.append(first)
 	return p.out.writeFile(src)
 }
 
@@ -87,7 +90,16 @@ func (p *Pipeline) Finish(head *message.Reply, body []byte, trailers []message.P
 		}
 	}
 	o, q := &p.out, &p.Request
+	inTime := p.finishedInTime()
 	o.mu.Lock()
+	if !inTime || !o.deadlines.canJoin() {
+		o.write()
+		p.forgetTime()
+	}
+	if inTime {
+		o.deadlines.hold()
+	}
+	o.buf = o.loan.Grow(o.buf, usualHead)
 	// The usual reply has a length, and leaves the connection as it was.
 	if head != nil && head.Length >= 0 && !(p.old() || head.HopFields || p.reply.closing || q.Close || q.Continue) &&
 		!q.Is(http.MethodHead) && !q.Is(http.MethodConnect) && p.config.KeepAlive() {
@@ -99,21 +111,32 @@ func (p *Pipeline) Finish(head *message.Reply, body []byte, trailers []message.P
 	case noBody:
 	case byChunks:
 		if len(body) > 0 {
-			o.buf = append(append(http1.AppendChunkSize(o.buf, len(body)), body...), crlf...)
+			o.buf = http1.AppendChunkSize(o.buf, len(body))
+			o.append(body)
+			o.append(crlf)
 		}
 		o.buf = http1.AppendLastChunk(o.buf, trailers)
 	default:
 		if len(body) > maxCopied && len(p.in.unread()) == 0 {
 			o.writeWith(body, nil, nil)
+			p.forgetTime()
 		} else {
-			o.buf = append(o.buf, body...)
+			o.append(body)
 		}
 	}
 	drained := p.body.decoder.Done()
-	if len(o.buf) >= maxHeld || !drained {
+	more := len(p.in.unread()) > 0
+	if more && p.turn.firstDone == 0 {
+		p.turn.firstDone = p.now()
+	}
+	switch {
+	case len(o.buf) == 0:
+		o.written()
+	case !inTime || !drained || len(o.buf) >= maxHeld || more && !p.history.mayHold():
 		o.write()
-	} else if !o.holding && len(p.in.unread()) > 0 {
-		o.hold()
+		p.forgetTime()
+	case more:
+		o.limitHold()
 	}
 	failed := o.err != nil
 	o.mu.Unlock()
@@ -125,6 +148,9 @@ func (p *Pipeline) Finish(head *message.Reply, body []byte, trailers []message.P
 		p.outcome = Close
 	case p.reply.closing || !drained && !p.discard():
 		p.outcome = Linger
+	}
+	if !drained {
+		p.forgetTime()
 	}
 }
 
@@ -243,7 +269,7 @@ func (p *Pipeline) Reject(fault *message.Error) {
 	if p.Request.Is(http.MethodHead) {
 		text = ""
 	}
-	p.out.mu.Lock()
+	p.out.lock()
 	defer p.out.mu.Unlock()
 	p.out.buf = append(p.out.heads.Append(p.out.buf, &head, false, "Connection: close\r\n"), text...)
 	p.outcome = Linger

@@ -125,3 +125,9 @@ func strays() (stacks []string) {
 	}
 	return stacks
 }
+
+// Compute keeps the processor busy for d, with no system call.
+func Compute(d time.Duration) {
+	for began := time.Now(); time.Since(began) < d; {
+	}
+}

@@ -24,11 +24,12 @@ var copying = []patch{
 }
 
 var unreused = []patch{
-	{"internal/engine/relay_linux.go", "if t = s.run(w, s.queue.pop(), t); s.outbox.due(t) {", "s.emptyOutbox(s.run(w, s.queue.pop(), t)); s.unlockAndRelay(); return; if false {"},
+	{"internal/engine/scheduler/fairness.go", "return now >= w.turnEnds", "over := w.turnEnds == 0; w.turnEnds = 0; return over"},
+	{"internal/engine/scheduler/worker.go", "if s.stopped {", "if true {"},
 }
 
 var unbatched = []patch{
-	{"internal/engine/outbox_linux.go", "len(l.text)+len(p) <= maxLetter", "false"},
+	{"internal/engine/pending_linux.go", "len(w.bytes)+len(p) <= maxPending", "false"},
 }
 
 var stdParser = []patch{

@@ -1,6 +1,6 @@
 //go:build race
 
-package engine
+package socket
 
 import (
 	"net"
@@ -18,11 +18,6 @@ func recv(fd int, p []byte) (int, error) { return syscall.Read(fd, p) }
 func send(fd int, p []byte, _ int) (int, error) { return syscall.Write(fd, p) }
 
 func sendParts(fd int, parts [][]byte) (int, error) { return syscall.Write(fd, parts[0]) }
-
-func readyEvents(epfd uintptr, events []unix.EpollEvent) int {
-	n, _ := unix.EpollWait(int(epfd), events, 0)
-	return max(n, 0)
-}
 
 func acceptSocket(listener uintptr) (int, *net.TCPAddr, error) {
 	fd, peer, err := unix.Accept4(int(listener), unix.SOCK_NONBLOCK|unix.SOCK_CLOEXEC)

@@ -1,6 +1,6 @@
 //go:build !race
 
-package engine
+package socket
 
 import (
 	"encoding/binary"
@@ -51,13 +51,6 @@ func sendParts(fd int, parts [][]byte) (int, error) {
 	msg.SetIovlen(count)
 	n, _, errno := syscall.RawSyscall(unix.SYS_SENDMSG, uintptr(fd), uintptr(unsafe.Pointer(&msg)), unix.MSG_DONTWAIT|unix.MSG_NOSIGNAL)
 	return result(n, errno)
-}
-
-// readyEvents fills events without waiting, which cannot fail or be interrupted.
-func readyEvents(epfd uintptr, events []unix.EpollEvent) int {
-	n, _, errno := syscall.RawSyscall6(unix.SYS_EPOLL_PWAIT, epfd, uintptr(unsafe.Pointer(&events[0])), uintptr(len(events)), 0, 0, 0)
-	count, _ := result(n, errno)
-	return count
 }
 
 func acceptSocket(listener uintptr) (int, *net.TCPAddr, error) {

@@ -1,0 +1,111 @@
+package scheduler
+
+import (
+	"runtime"
+	"time"
+
+	"github.com/briskhttp/brisk/internal/engine/clock"
+)
+
+// Go runs a goroutine that has just been woken before those that were already
+// runnable. So a worker and its spares can keep a processor for as long as there
+// are tasks. They give way in two steps.
+//
+// A turn is short. At its end the worker parks, and its spare goes on. That takes
+// the processor through Go's scheduler, where timers fire, but lets no goroutine
+// in that was waiting.
+//
+// A round is a run of turns. At its end the spare yields, and everything else
+// runs. Beside a goroutine that computes, that takes 10 to 20 ms. So a round lasts
+// until the tasks that were queued at its start have begun, as they would have if
+// each were a goroutine. A long queue does not get that while yielding is cheap.
+const (
+	// A turn is as long as the wait for it, within these bounds. Go preempts at
+	// the second.
+	minTurn, maxTurn = 200 * time.Microsecond, 10 * time.Millisecond
+
+	minRound = 2 * time.Millisecond
+	// A round may last for baseRound plus roundFactor times the cost of a yield.
+	baseRound   = 10 * time.Millisecond
+	roundFactor = 4
+)
+
+// A shift is a worker's claim on its processor.
+type shift struct {
+	round    round
+	turnEnds clock.Instant
+	// handedAt is when a spare's caller parked for it; zero if it did not.
+	handedAt clock.Instant
+	// interrupted says that the worker's spare has started. So the worker has
+	// blocked or been preempted, or there was a processor to spare.
+	interrupted bool
+}
+
+// A round passes from each worker to its spare. The zero round has not begun.
+type round struct {
+	began clock.Instant
+	last  uint64 // the queue's count of tasks taken, once those that it owes have begun
+}
+
+func (s *Scheduler) beginRound(w *worker, now clock.Instant) {
+	w.round = round{now, s.queue.popped + uint64(s.queue.len())}
+}
+
+func (s *Scheduler) roundIsOver(r round, now clock.Instant) bool {
+	length := now.Sub(r.began)
+	return length > minRound && (s.queue.popped >= r.last || length > baseRound+roundFactor*s.yieldCost)
+}
+
+// beginTurn yields if the round is over. It returns the time, and reports whether
+// w may run tasks.
+func (s *Scheduler) beginTurn(w *worker, now clock.Instant) (_ clock.Instant, admitted bool) {
+	var waited time.Duration
+	if w.handedAt != 0 {
+		waited = now.Sub(w.handedAt)
+	}
+	switch {
+	case w.round == round{} || waited > minRound:
+		s.beginRound(w, now)
+	case s.queue.len() > 0 && s.roundIsOver(w.round, now):
+		now = s.flush(now)
+		if s.yielding >= s.procs {
+			return now, false // enough workers are on their way back
+		}
+		s.yielding++
+		waited = s.yield(now)
+		s.yielding--
+		now = now.Add(waited)
+		s.beginRound(w, now)
+	}
+	w.turnEnds = now.Add(min(max(waited, minTurn), maxTurn))
+	return now, true
+}
+
+// yield lets every other goroutine run, and returns how long that took. It
+// releases the lock meanwhile.
+func (s *Scheduler) yield(began clock.Instant) time.Duration {
+	s.mu.Unlock()
+	runtime.Gosched()
+	cost := clock.Now().Sub(began)
+	s.mu.Lock()
+	s.yieldCost = max(cost, s.yieldCost/2)
+	return cost
+}
+
+func (s *Scheduler) turnIsOver(w *worker, now clock.Instant) bool {
+	if w.interrupted {
+		w.interrupted, w.turnEnds = false, now.Add(minTurn)
+		s.beginRound(w, now)
+	}
+	return now >= w.turnEnds
+}
+
+// handOver leaves the queue to w's spare. It returns the worker to wake, if any.
+func (s *Scheduler) handOver(w *worker, now clock.Instant) (called *worker) {
+	if w.spare == nil {
+		// Another worker's spare may be on another processor.
+		called = s.findSpare(w, true)
+	}
+	w.spare.handedAt = now
+	return called
+}

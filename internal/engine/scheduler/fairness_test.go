@@ -1,0 +1,119 @@
+package scheduler
+
+import (
+	"slices"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/briskhttp/brisk/internal/testkit"
+)
+
+// These tests count events rather than time them, so a busy machine changes little.
+
+// background starts a goroutine that computes until the test ends, and returns
+// the count of its steps.
+func background(t *testing.T) *atomic.Int64 {
+	var steps atomic.Int64
+	var stop atomic.Bool
+	done := make(chan bool)
+	go func() {
+		for !stop.Load() {
+			steps.Add(1)
+		}
+		close(done)
+	}()
+	t.Cleanup(func() { stop.Store(true); <-done })
+	return &steps
+}
+
+func TestABurstIsNotSpreadOverAnotherGoroutinesTimeSlices(t *testing.T) {
+	for name, also := range map[string]func(){
+		"plain":             func() {},
+		"starts goroutines": func() { go func() {}() },
+		"sets timers":       func() { time.AfterFunc(100*time.Microsecond, func() {}) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			s, steps := start(t, 1), background(t)
+			const tasks = 200 // and as many turns
+			seen := make([]int64, tasks)
+			runAll(t, s, tasks, func(i int) {
+				seen[i] = steps.Load()
+				also()
+				testkit.Compute(minTurn)
+			})
+			if n := len(slices.Compact(seen)); n > tasks/8 {
+				t.Errorf("the tasks waited for %d time slices", n)
+			}
+		})
+	}
+}
+
+func TestTimersFireDuringALongQueue(t *testing.T) {
+	s := start(t, 1)
+	const tasks, timers = 1000, 20
+	var begun atomic.Int64
+	lateness := make(chan int64, timers) // in tasks
+	runAll(t, s, tasks, func(i int) {
+		at := begun.Add(1)
+		if i%(tasks/timers) == 0 {
+			time.AfterFunc(time.Microsecond, func() { lateness <- begun.Load() - at })
+		}
+		testkit.Compute(minTurn / 2)
+	})
+	var late []int64
+	for range timers {
+		late = append(late, testkit.Receive(t, lateness, "a timer"))
+	}
+	slices.Sort(late)
+	if late[timers/2] > 6 {
+		t.Errorf("timers were late by so many tasks: %v", late)
+	}
+}
+
+func TestEndlessTasksStarveNoGoroutine(t *testing.T) {
+	for name, test := range map[string]struct {
+		chains int
+		work   time.Duration
+	}{"one quick": {1, 0}, "many quick": {50, 0}, "one slow": {1, 30 * time.Millisecond}, "many slow": {4, 15 * time.Millisecond}} {
+		t.Run(name, func(t *testing.T) {
+			s, steps := start(t, 1), background(t)
+			var seen, changes atomic.Int64
+			done := make(chan bool, test.chains)
+			giveUp := time.Now().Add(testkit.Patience / 2)
+			var again taskFunc
+			again = func() {
+				testkit.Compute(test.work)
+				if now := steps.Load(); seen.Swap(now) != now {
+					changes.Add(1)
+				}
+				if changes.Load() >= 5 || time.Now().After(giveUp) {
+					done <- true
+					return
+				}
+				s.Submit(again)
+			}
+			for range test.chains {
+				s.Submit(again)
+			}
+			for range test.chains {
+				testkit.Receive(t, done, "the tasks")
+			}
+			if changes.Load() < 5 {
+				t.Errorf("the other goroutine ran %d times", changes.Load())
+			}
+		})
+	}
+}
+
+// Had each task waited for a time slice of all those before it, this would take
+// half a minute.
+func TestAQueueOfEndlessComputationsIsStartedInLinearTime(t *testing.T) {
+	const tasks = 60
+	var begun atomic.Int64
+	giveUp := time.Now().Add(2 * testkit.Patience)
+	runAll(t, start(t, 1), tasks, func(int) {
+		for begun.Add(1); begun.Load() < tasks && time.Now().Before(giveUp); {
+		}
+	})
+}

@@ -1,0 +1,158 @@
+package scheduler
+
+import (
+	"slices"
+	"time"
+
+	"github.com/briskhttp/brisk/internal/engine/clock"
+)
+
+// A send runs through so much of the kernel that it leaves little of a handler's
+// code in the processor's caches, and the handler does the same to it. It may also
+// have to wake the peer. So the writes of quick tasks wait a moment in the outbox,
+// and are sent several in a row: when there are enough, when the first is old, or
+// when there is nothing else to do.
+//
+// A task that computes holds the outbox up until it ends or is preempted. So when
+// anything has been held up, the next writes do not wait: one of them for each
+// microsecond of the delay. However often slow tasks come, they then add about 16
+// µs to the average write, and none if they come often.
+const (
+	maxWrites = 32
+	maxDelay  = 200 * time.Microsecond
+
+	// The outbox is bypassed for this many tasks at first, and at most.
+	firstBypass, maxBypass = 256, 20_000
+
+	// Tasks that end within streakGap of each other make a streak. From minStreak
+	// on, it is worth waiting for more.
+	streakGap            = 20 * time.Microsecond
+	minStreak, maxStreak = 3, 16
+)
+
+// A Write is output that is ready to go. A worker calls Send for several in a row,
+// and then Sent for each. Neither may block.
+type Write interface {
+	Send()
+	Sent(now clock.Instant)
+}
+
+// The scheduler's lock guards an outbox.
+type outbox struct {
+	writes []Write
+	tasks  []Task        // writes that may block
+	began  clock.Instant // when a worker first saw it not empty; Never until then
+
+	bypass       int           // tasks to go until writes may wait again
+	waitingSince clock.Instant // when a task began while other work waited; or Never
+
+	lastEnd    clock.Instant // of a task, or of a flush
+	streak     int
+	collecting bool // a worker has yielded, and will flush
+}
+
+func newOutbox() outbox {
+	return outbox{began: clock.Never, waitingSince: clock.Never, bypass: firstBypass}
+}
+
+// Defer puts w in the outbox. Only a task may call it, as the last thing it does.
+func (s *Scheduler) Defer(w Write) {
+	s.mu.Lock()
+	s.outbox.writes = append(s.outbox.writes, w)
+	s.mu.Unlock()
+}
+
+// DeferTask puts a write that may block in the outbox. It leaves that for the
+// front of the queue.
+func (s *Scheduler) DeferTask(t Task) {
+	s.mu.Lock()
+	s.outbox.tasks = append(s.outbox.tasks, t)
+	s.unlockAndWake()
+}
+
+func (o *outbox) empty() bool { return len(o.writes)+len(o.tasks) == 0 }
+
+// due reports whether the outbox must be flushed although tasks are queued.
+func (o *outbox) due(now clock.Instant) bool {
+	if o.empty() {
+		return false
+	}
+	o.began = min(o.began, now)
+	return o.bypass > 0 || len(o.writes) >= maxWrites || now.Sub(o.began) > maxDelay
+}
+
+// watchDelay comes before a task, and says whether other work is waiting.
+func (o *outbox) watchDelay(now clock.Instant, waiting bool) {
+	o.waitingSince = clock.Never
+	if waiting {
+		o.waitingSince = now
+	}
+}
+
+// checkDelay is called whenever a worker comes to the queue. A task that blocks
+// causes no delay, because a spare comes at once.
+func (o *outbox) checkDelay(now clock.Instant) {
+	if delay := now.Sub(o.waitingSince); delay > maxDelay {
+		o.bypass = max(o.bypass, int(min(delay.Microseconds(), maxBypass)))
+	}
+	o.waitingSince = clock.Never
+}
+
+func (o *outbox) taskEnded(now clock.Instant) {
+	o.bypass = max(o.bypass-1, 0)
+	o.checkDelay(now)
+	if now.Sub(o.lastEnd) <= streakGap {
+		o.streak = min(o.streak+1, maxStreak)
+	} else {
+		o.streak /= 2 // a busy program has pauses too
+	}
+	o.lastEnd = now
+}
+
+// The methods below need the lock, and release it meanwhile. They are given the
+// time, and return it.
+
+// flush empties the outbox.
+func (s *Scheduler) flush(now clock.Instant) clock.Instant {
+	o := &s.outbox
+	for _, t := range slices.Backward(o.tasks) {
+		s.queue.pushFront(t)
+	}
+	clear(o.tasks)
+	o.tasks, o.began = o.tasks[:0], clock.Never
+	if len(o.writes) == 0 {
+		return now
+	}
+	writes := append(make([]Write, 0, maxWrites), o.writes...)
+	clear(o.writes)
+	o.writes, o.waitingSince = o.writes[:0], clock.Never
+	s.mu.Unlock()
+	for _, w := range writes {
+		w.Send()
+	}
+	now = clock.Now()
+	for _, w := range writes {
+		w.Sent(now)
+	}
+	s.mu.Lock()
+	o.lastEnd = now // the sends are no gap in a streak
+	return now
+}
+
+// flushLast is flush for a worker that has found the queue empty. Tasks that
+// blocked tend to be woken together, and each then ends on a worker of its own. In
+// a streak, the first worker to finish yields once, and then flushes for all.
+func (s *Scheduler) flushLast(now clock.Instant) clock.Instant {
+	o := &s.outbox
+	if len(o.writes) == 0 || len(o.tasks) > 0 || o.streak < minStreak && !o.collecting {
+		return s.flush(now)
+	}
+	if o.collecting {
+		return now
+	}
+	o.collecting, o.waitingSince = true, now
+	now = now.Add(s.yield(now))
+	o.collecting = false
+	o.checkDelay(now)
+	return s.flush(now)
+}

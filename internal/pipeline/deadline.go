@@ -1,0 +1,144 @@
+package pipeline
+
+import (
+	"sync"
+	"time"
+
+	"github.com/briskhttp/brisk/internal/engine"
+	"github.com/briskhttp/brisk/internal/engine/clock"
+)
+
+// writeDeadlines decides which write deadline the socket has. Each request has its
+// own, but a reply that was finished in time may still be held while later handlers
+// run, and what they do with theirs must not touch it.
+//
+// A deadline is only a number until a write would wait, so none of this flushes.
+type writeDeadlines struct {
+	// mu guards current and applied while a handler runs. It is not held during a write.
+	mu      sync.Mutex
+	current clock.Instant // of the request in hand
+	applied clock.Instant // the socket's
+
+	// These change under the output's lock, and either under mu or with no handler running.
+	holding bool          // the output holds replies that were finished in time
+	held    clock.Instant // the deadline of the last of them
+}
+
+func (d *writeDeadlines) init() { d.current, d.applied = clock.Never, clock.Never }
+
+// set gives the request in hand a deadline. It never blocks.
+func (d *writeDeadlines) set(sock engine.Conn, t clock.Instant) error {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.current = t
+	if d.holding {
+		return nil
+	}
+	// Even if it is no change: the user may have set one on the connection itself.
+	d.applied = t
+	return sock.SetWriteDue(t)
+}
+
+// The methods below need the output's lock.
+
+// canJoin reports whether the reply in hand can share a write, and so a deadline,
+// with those that are held. They then get up to that much longer.
+func (d *writeDeadlines) canJoin() bool {
+	return !d.holding || d.current >= d.held && d.current.Sub(d.held) <= 2*holdLimit
+}
+
+// hold counts the reply in hand, which was finished in time, among those that are held.
+func (d *writeDeadlines) hold() { d.holding, d.held = true, d.current }
+
+// applyHeld comes before the held replies are written, with no handler running.
+func (d *writeDeadlines) applyHeld(sock engine.Conn) {
+	if d.holding {
+		d.apply(sock, d.held)
+	}
+}
+
+// applyLate is applyHeld at any time. The deadline may have passed while the replies
+// were held, which must not fail a write that has no need to wait.
+func (d *writeDeadlines) applyLate(sock engine.Conn) {
+	if !d.holding {
+		return
+	}
+	t := d.held
+	if t != clock.Never {
+		t = max(t, clock.Now().Add(holdLimit))
+	}
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.apply(sock, t)
+}
+
+// release follows a write, and gives the socket back to the request in hand.
+func (d *writeDeadlines) release(sock engine.Conn) {
+	if !d.holding {
+		return
+	}
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.holding = false
+	d.apply(sock, d.current)
+}
+
+// clear ends a turn.
+func (d *writeDeadlines) clear(sock engine.Conn) {
+	d.holding, d.current = false, clock.Never
+	d.apply(sock, clock.Never)
+}
+
+func (d *writeDeadlines) apply(sock engine.Conn, t clock.Instant) {
+	if t != d.applied {
+		d.applied = t
+		sock.SetWriteDue(t)
+	}
+}
+
+// now returns the time. A pipelined request starts when the one before it was
+// finished, so they share a reading unless something that can wait came between.
+func (p *Pipeline) now() clock.Instant {
+	if p.lastReading == 0 {
+		p.lastReading = clock.Now()
+	}
+	return p.lastReading
+}
+
+func (p *Pipeline) forgetTime() { p.lastReading = 0 }
+
+// startReadTimeout comes with the first bytes of a request.
+func (p *Pipeline) startReadTimeout() {
+	if p.readDue == clock.Never {
+		p.readDue = p.now().Add(p.config.ReadTimeout)
+	}
+}
+
+// startWriteTimeout comes at the end of a request's head.
+func (p *Pipeline) startWriteTimeout() {
+	d := &p.out.deadlines
+	if timeout := p.config.WriteTimeout; timeout > 0 {
+		d.set(p.sock, p.now().Add(timeout))
+	} else if d.current != clock.Never {
+		d.set(p.sock, clock.Never)
+	}
+}
+
+// finishedInTime reports whether the write deadline has yet to pass, now that
+// the handler is over.
+func (p *Pipeline) finishedInTime() bool {
+	p.forgetTime()
+	deadline := p.out.deadlines.current
+	return deadline == clock.Never || p.now() < deadline
+}
+
+// SetReadDeadline implements [message.Stream].
+func (p *Pipeline) SetReadDeadline(t time.Time) error {
+	p.readLimited = true
+	return p.sock.SetReadDeadline(t)
+}
+
+// SetWriteDeadline implements [message.Stream].
+func (p *Pipeline) SetWriteDeadline(t time.Time) error {
+	return p.out.deadlines.set(p.sock, clock.At(t))
+}

@@ -1,0 +1,34 @@
+package pipeline
+
+import "time"
+
+// A turn is quick if it takes no more than this, from the end of its first request.
+const (
+	quickTurn       = 200 * time.Microsecond
+	quickPerRequest = 50 * time.Microsecond
+)
+
+// afterSlowTurn is how many quick turns must follow a slow one before replies are
+// held again.
+const afterSlowTurn = 16
+
+// A History is what a connection's earlier turns have shown of how it pipelines.
+// The zero value is that of a new connection.
+type History struct {
+	// trust is positive if a reply may be held for the next request's handler. A
+	// quick turn earns that, and a slow one loses it.
+	trust int8
+	// deep says that its requests have needed more than the usual read buffer.
+	deep bool
+}
+
+func (h *History) mayHold() bool { return h.trust > 0 }
+
+// record notes a turn that had several requests.
+func (h *History) record(requests int, took time.Duration) {
+	if took > quickTurn+time.Duration(requests)*quickPerRequest {
+		h.trust = 1 - afterSlowTurn
+	} else if h.trust <= 0 {
+		h.trust++
+	}
+}
