@@ -7,7 +7,7 @@
 //
 // Streams put their frames in one buffer (reply.go), as room and windows allow
 // (wait.go), and whoever holds the role of flusher writes it (flush.go). While
-// streams are queued the flush is queued behind them, so that their replies
+// streams are queued and quick, the flush waits a moment, so that their replies
 // leave in one system call.
 //
 // inflow.go bounds the memory that a peer can fill, and bounds.go the work that

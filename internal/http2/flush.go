@@ -56,11 +56,12 @@ func (c *Conn) controlWord(kind frameType, stream, word uint32) {
 	c.appendFrame(kind, 0, stream, binary.BigEndian.AppendUint32(make([]byte, 0, 4), word))
 }
 
-// flushSoon queues a flush behind the work that is waiting.
+// flushSoon has the output written in a moment, with whatever quick handlers add to
+// it meanwhile.
 func (c *Conn) flushSoon() {
 	if o := &c.out; o.buf != nil && !o.flushing && !o.scheduled {
 		o.scheduled = true
-		c.sock.Go((*flusher)(c))
+		c.sock.GoWrite((*flusher)(c))
 	}
 }
 

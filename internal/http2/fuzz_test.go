@@ -28,6 +28,7 @@ type bench struct {
 
 func (b *bench) Write(p []byte) (int, error)      { return b.written.Write(p) }
 func (b *bench) Go(t engine.Task)                 { b.tasks.Go(t.Run) }
+func (b *bench) GoWrite(t engine.Task)            { b.Go(t) }
 func (b *bench) SetWriteDeadline(time.Time) error { return nil }
 func (b *bench) SetIdleTimeout(time.Duration)     {}
 func (b *bench) Wake()                            {}

@@ -44,6 +44,7 @@ type serialSocket struct {
 
 func (s *serialSocket) Write(p []byte) (int, error)      { return len(p), nil }
 func (s *serialSocket) Go(t engine.Task)                 { s.tasks = append(s.tasks, t) }
+func (s *serialSocket) GoWrite(t engine.Task)            { s.tasks = append(s.tasks, t) }
 func (s *serialSocket) SetWriteDeadline(time.Time) error { s.deadlines++; return nil }
 func (s *serialSocket) SetIdleTimeout(time.Duration)     {}
 

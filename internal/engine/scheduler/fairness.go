@@ -67,9 +67,9 @@ func (s *Scheduler) beginTurn(w *worker, now clock.Instant) (_ clock.Instant, ad
 	case w.round == round{} || waited > minRound:
 		s.beginRound(w, now)
 	case s.queue.len() > 0 && s.roundIsOver(w.round, now):
-		now = s.flush(now)
+		now = s.flush(w, now)
 		if s.yielding >= s.procs {
-			return now, false // enough workers are on their way back
+			return now, false // enough workers are on their way back to the queue
 		}
 		s.yielding++
 		waited = s.yield(now)

@@ -62,8 +62,7 @@ func (s *Scheduler) Defer(w Write) {
 	s.mu.Unlock()
 }
 
-// DeferTask puts a write that may block in the outbox. It leaves that for the
-// front of the queue.
+// DeferTask puts a write that may block in the outbox.
 func (s *Scheduler) DeferTask(t Task) {
 	s.mu.Lock()
 	s.outbox.tasks = append(s.outbox.tasks, t)
@@ -71,6 +70,9 @@ func (s *Scheduler) DeferTask(t Task) {
 }
 
 func (o *outbox) empty() bool { return len(o.writes)+len(o.tasks) == 0 }
+
+// unattended reports that the outbox has something that no worker will come back for.
+func (o *outbox) unattended() bool { return len(o.tasks) > 0 || len(o.writes) > 0 && !o.collecting }
 
 // due reports whether the outbox must be flushed although tasks are queued.
 func (o *outbox) due(now clock.Instant) bool {
@@ -113,13 +115,25 @@ func (o *outbox) taskEnded(now clock.Instant) {
 // time, and return it.
 
 // flush empties the outbox.
-func (s *Scheduler) flush(now clock.Instant) clock.Instant {
+func (s *Scheduler) flush(w *worker, now clock.Instant) clock.Instant {
 	o := &s.outbox
+	o.began = clock.Never
+	now = s.sendWrites(now)
+	// The tasks go through the queue, so that if one blocks, a spare finds the rest.
+	n := len(o.tasks)
 	for _, t := range slices.Backward(o.tasks) {
 		s.queue.pushFront(t)
 	}
 	clear(o.tasks)
-	o.tasks, o.began = o.tasks[:0], clock.Never
+	o.tasks = o.tasks[:0]
+	for ; n > 0 && s.queue.len() > 0; n-- {
+		now = s.runNext(w, now)
+	}
+	return now
+}
+
+func (s *Scheduler) sendWrites(now clock.Instant) clock.Instant {
+	o := &s.outbox
 	if len(o.writes) == 0 {
 		return now
 	}
@@ -142,17 +156,17 @@ func (s *Scheduler) flush(now clock.Instant) clock.Instant {
 // flushLast is flush for a worker that has found the queue empty. Tasks that
 // blocked tend to be woken together, and each then ends on a worker of its own. In
 // a streak, the first worker to finish yields once, and then flushes for all.
-func (s *Scheduler) flushLast(now clock.Instant) clock.Instant {
+func (s *Scheduler) flushLast(w *worker, now clock.Instant, ranTask bool) clock.Instant {
 	o := &s.outbox
-	if len(o.writes) == 0 || len(o.tasks) > 0 || o.streak < minStreak && !o.collecting {
-		return s.flush(now)
-	}
-	if o.collecting {
+	switch {
+	case len(o.tasks) > 0:
+	case o.collecting:
 		return now
+	case ranTask && len(o.writes) > 0 && o.streak >= minStreak:
+		o.collecting, o.waitingSince = true, now
+		now = now.Add(s.yield(now))
+		o.collecting = false
+		o.checkDelay(now)
 	}
-	o.collecting, o.waitingSince = true, now
-	now = now.Add(s.yield(now))
-	o.collecting = false
-	o.checkDelay(now)
-	return s.flush(now)
+	return s.flush(w, now)
 }

@@ -72,24 +72,24 @@ func (s *Scheduler) runTasks(w *worker) (now clock.Instant, successor *worker) {
 	if !admitted {
 		return now, nil
 	}
-	if !s.outbox.collecting && s.queue.len() == 0 {
-		now = s.flush(now)
-	}
-	for {
+	for ranTask := false; ; {
 		if s.outbox.due(now) {
-			now = s.flush(now)
+			now = s.flush(w, now)
 		}
 		if s.queue.len() == 0 {
-			now = s.flushLast(now)
+			now = s.flushLast(w, now, ranTask)
+		}
+		if s.queue.len() == 0 && s.outbox.unattended() {
+			continue // a task of the flush has added to it
 		}
 		if s.queue.len() == 0 {
 			return now, nil
 		}
-		if s.turnIsOver(w, now) {
-			now = s.flush(now)
+		if ranTask && s.turnIsOver(w, now) {
+			now = s.flush(w, now)
 			return now, s.handOver(w, now)
 		}
-		now = s.runNext(w, now)
+		now, ranTask = s.runNext(w, now), true
 	}
 }
 
@@ -109,7 +109,7 @@ func (s *Scheduler) takeOver(w *worker) {
 // the time, and returns it.
 func (s *Scheduler) runNext(w *worker, began clock.Instant) clock.Instant {
 	task := s.queue.pop()
-	waiting := s.queue.len() > 0 || !s.outbox.empty() && !s.outbox.collecting
+	waiting := s.queue.len() > 0 || s.outbox.unattended()
 	s.outbox.watchDelay(began, waiting)
 	var called *worker
 	if waiting && w.spare == nil {
