@@ -342,9 +342,8 @@ func TestHTTP2MemoryFollowsWhatIsHeldNow(t *testing.T) {
 			*f = framer{} // the client's own buffers
 		}
 		each := (liveHeap() - before) / conns
-		t.Logf("%s: %d bytes for each connection", name, each)
 		if each > mostEach {
-			t.Fail()
+			t.Errorf("after %s, each connection holds %d more bytes", name, each)
 		}
 		runtime.KeepAlive(peers)
 	}

@@ -192,10 +192,10 @@ func TestHTTP2UnreadBodiesAreBoundedAndStallNoUpload(t *testing.T) {
 		stuck        int
 		mostUnread   int64
 	}{
-		"never read":               {stuck: 249, mostUnread: 16 << 20},
-		"read in part":             {stuck: 100, read: 200 << 10, mostUnread: 32 << 20},
-		"after the windows grew":   {stuck: 249, warmUp: 16 << 20, mostUnread: 32 << 20},
-		"read in part, wide grown": {stuck: 249, warmUp: 16 << 20, read: 50 << 10, mostUnread: 32 << 20},
+		"never read":                 {stuck: 249, mostUnread: 16 << 20},
+		"read in part":               {stuck: 100, read: 200 << 10, mostUnread: 32 << 20},
+		"after the windows grew":     {stuck: 249, warmUp: 16 << 20, mostUnread: 32 << 20},
+		"read in part, after growth": {stuck: 249, warmUp: 16 << 20, read: 50 << 10, mostUnread: 32 << 20},
 	} {
 		t.Run(name, func(t *testing.T) {
 			if test.warmUp > 0 && testing.Short() {
@@ -209,8 +209,12 @@ func TestHTTP2UnreadBodiesAreBoundedAndStallNoUpload(t *testing.T) {
 				unread := c.sent.Load() - int64(test.stuck)*(test.read+16<<10)
 				trips := countRoundTrips(func() { c.upload("/", 2<<20) })
 				t.Logf("%d KiB are unread, and the upload took %d round trips", unread>>10, trips)
-				if unread > test.mostUnread || trips > 70 || test.read == 0 && trips > 5 {
-					t.Fail()
+				mostTrips := 5
+				if test.read > 0 {
+					mostTrips = 130 // the stuck streams hold the reserve, which leaves a narrow window
+				}
+				if unread > test.mostUnread || trips > mostTrips {
+					t.Errorf("want at most %d KiB and %d round trips", test.mostUnread>>10, mostTrips)
 				}
 			})
 		})

@@ -40,7 +40,7 @@ const (
 	// An early reset costs less than a request, so these are set beyond what a
 	// client can make real calls at. handlers.go ends slower floods.
 	earlyResetBurst      = 50_000
-	earlyResetsPerSecond = 100_000
+	earlyResetsPerSecond = 200_000
 
 	// maxQueuedControls bounds the frames that wait for a peer that is not reading.
 	maxQueuedControls = 10_000
