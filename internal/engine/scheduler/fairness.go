@@ -26,7 +26,9 @@ const (
 
 	minRound = 2 * time.Millisecond
 	// A round may last for baseRound plus roundFactor times the cost of a yield.
-	baseRound   = 10 * time.Millisecond
+	// Go takes a round for one time slice, so after 10 ms it preempts whichever task
+	// is running, however short.
+	baseRound   = 4 * time.Millisecond
 	roundFactor = 4
 )
 
@@ -72,24 +74,26 @@ func (s *Scheduler) beginTurn(w *worker, now clock.Instant) (_ clock.Instant, ad
 			return now, false // enough workers are on their way back to the queue
 		}
 		s.yielding++
-		waited = s.yield(now)
+		began := now
+		now = s.yield(now)
 		s.yielding--
-		now = now.Add(waited)
+		waited = now.Sub(began)
 		s.beginRound(w, now)
 	}
 	w.turnEnds = now.Add(min(max(waited, minTurn), maxTurn))
 	return now, true
 }
 
-// yield lets every other goroutine run, and returns how long that took. It
-// releases the lock meanwhile.
-func (s *Scheduler) yield(began clock.Instant) time.Duration {
+// yield lets every other goroutine run, with the lock released. It is given the
+// time, and returns it.
+func (s *Scheduler) yield(began clock.Instant) clock.Instant {
 	s.mu.Unlock()
 	runtime.Gosched()
-	cost := clock.Now().Sub(began)
+	now := clock.Now()
 	s.mu.Lock()
-	s.yieldCost = max(cost, s.yieldCost/2)
-	return cost
+	// Time in which other workers went on with the queue is no cost.
+	s.yieldCost = max(now.Sub(max(began, s.lastStart)), s.yieldCost/2)
+	return now
 }
 
 func (s *Scheduler) turnIsOver(w *worker, now clock.Instant) bool {

@@ -94,10 +94,14 @@ func (o *outbox) watchDelay(now clock.Instant, waiting bool) {
 // checkDelay is called whenever a worker comes to the queue. A task that blocks
 // causes no delay, because a spare comes at once.
 func (o *outbox) checkDelay(now clock.Instant) {
-	if delay := now.Sub(o.waitingSince); delay > maxDelay {
+	o.noteDelay(now.Sub(o.waitingSince))
+	o.waitingSince = clock.Never
+}
+
+func (o *outbox) noteDelay(delay time.Duration) {
+	if delay > maxDelay {
 		o.bypass = max(o.bypass, int(min(delay.Microseconds(), maxBypass)))
 	}
-	o.waitingSince = clock.Never
 }
 
 func (o *outbox) taskEnded(now clock.Instant) {
@@ -156,17 +160,19 @@ func (s *Scheduler) sendWrites(now clock.Instant) clock.Instant {
 // flushLast is flush for a worker that has found the queue empty. Tasks that
 // blocked tend to be woken together, and each then ends on a worker of its own. In
 // a streak, the first worker to finish yields once, and then flushes for all.
-func (s *Scheduler) flushLast(w *worker, now clock.Instant, ranTask bool) clock.Instant {
+// blocked says that w's last task took so long that, in a streak, it must have.
+func (s *Scheduler) flushLast(w *worker, now clock.Instant, blocked bool) clock.Instant {
 	o := &s.outbox
 	switch {
 	case len(o.tasks) > 0:
 	case o.collecting:
 		return now
-	case ranTask && len(o.writes) > 0 && o.streak >= minStreak:
-		o.collecting, o.waitingSince = true, now
-		now = now.Add(s.yield(now))
+	case blocked && len(o.writes) > 0 && o.streak >= minStreak:
+		o.collecting = true
+		began := now
+		now = s.yield(now)
 		o.collecting = false
-		o.checkDelay(now)
+		o.noteDelay(now.Sub(began))
 	}
 	return s.flush(w, now)
 }

@@ -35,7 +35,8 @@ type Scheduler struct {
 	unclaimed *worker       // a spare that no worker has called or claimed
 	doubtedAt clock.Instant // when Dispatch last called a spare although there was one
 	yielding  int           // workers in runtime.Gosched
-	yieldCost time.Duration // how long that has taken of late
+	yieldCost time.Duration // how long that has kept the queue waiting of late
+	lastStart clock.Instant // of a task
 
 	idle     []*worker // most recently parked last
 	retirer  *time.Timer

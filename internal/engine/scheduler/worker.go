@@ -72,12 +72,12 @@ func (s *Scheduler) runTasks(w *worker) (now clock.Instant, successor *worker) {
 	if !admitted {
 		return now, nil
 	}
-	for ranTask := false; ; {
+	for ranTask, took := false, time.Duration(0); ; {
 		if s.outbox.due(now) {
 			now = s.flush(w, now)
 		}
 		if s.queue.len() == 0 {
-			now = s.flushLast(w, now, ranTask)
+			now = s.flushLast(w, now, took > minTurn)
 		}
 		if s.queue.len() == 0 && s.outbox.unattended() {
 			continue // a task of the flush has added to it
@@ -89,7 +89,9 @@ func (s *Scheduler) runTasks(w *worker) (now clock.Instant, successor *worker) {
 			now = s.flush(w, now)
 			return now, s.handOver(w, now)
 		}
-		now, ranTask = s.runNext(w, now), true
+		began := now
+		now = s.runNext(w, now)
+		ranTask, took = true, now.Sub(began)
 	}
 }
 
@@ -109,6 +111,7 @@ func (s *Scheduler) takeOver(w *worker) {
 // the time, and returns it.
 func (s *Scheduler) runNext(w *worker, began clock.Instant) clock.Instant {
 	task := s.queue.pop()
+	s.lastStart = began
 	waiting := s.queue.len() > 0 || s.outbox.unattended()
 	s.outbox.watchDelay(began, waiting)
 	var called *worker
