@@ -100,7 +100,7 @@ func soakFindings(e *results.Experiment) (findings []results.Finding) {
 	})
 	require("No reply went to the wrong client.", none(func(client results.SoakClient) int64 { return client.Crossed }))
 	require("No well-behaved request failed, and none was retried.", failures(false))
-	require("Each bad request got its refusal, and harmed no other on its connection.", failures(true))
+	require("Each bad request got its refusal, each deadline fired in time, and they harmed no other request on the connection.", failures(true))
 	require("No process crashed, failed a reload or had a panic that was not asked for.", silent(func(p results.SoakProcess) string { return p.Trouble }))
 	race := s != nil && s.Race
 	if race {

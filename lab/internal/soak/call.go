@@ -9,6 +9,8 @@ import (
 	"fmt"
 	"net/http"
 	"time"
+
+	"github.com/briskhttp/brisk/lab/internal/burn"
 )
 
 // The server's settings.
@@ -18,10 +20,25 @@ const (
 	MaxStreams = 2500
 	// IdleGrace leaves room for a client that a busy machine holds up.
 	IdleGrace = 3 * time.Second
+	// The timeouts are far beyond any well-behaved exchange. WriteTimeout is the
+	// longer, so that a handler can still answer when reading has timed out.
+	ReadTimeout  = 10 * time.Second
+	WriteTimeout = 15 * time.Second
+	// DripPause comes between the tokens of Drip.
+	DripPause = 10 * time.Millisecond
 )
 
 // TokenField names the field that a reply copies from its request.
 const TokenField = "x-token"
+
+// The query parameters that a request may have beside n.
+const (
+	// StepsParam has any handler burn that many steps first.
+	StepsParam = "steps"
+	// DeadlineParam has Echo set a read deadline, or Drip a write deadline, that
+	// duration from now.
+	DeadlineParam = "deadline"
+)
 
 // An Action is the last part of a path, and says what the handler does.
 type Action string
@@ -30,6 +47,7 @@ type Action string
 const (
 	Fill    Action = "fill"    // replies with the token, ?n= times over
 	Stream  Action = "stream"  // Fill, flushed in pieces
+	Drip    Action = "drip"    // Fill, flushed a token at a time until a write fails
 	Echo    Action = "echo"    // reads the body whole, and replies with it
 	Limited Action = "limited" // Echo, up to MaxBody
 	Count   Action = "count"   // streams the body, and replies with its length; native only
@@ -51,10 +69,13 @@ type call struct {
 	body               []byte
 	unsized            bool // the body's length is not announced
 	cancel             bool // the stream is reset once it is open; HTTP/2 only
+	stall              bool // only half of the body is sent
 
-	status   int
-	reply    []byte // if status is 200
-	mayBreak bool   // breaking off the connection or stream is right too
+	status    int
+	reply     []byte    // if status is 200
+	mayBreak  bool      // breaking off the connection or stream is right too
+	mustBreak bool      // only that is right
+	due       time.Time // if not zero, when a deadline must end the call
 
 	answered bool // set when a right reply has ended
 }
@@ -66,6 +87,17 @@ func (c *call) method() string {
 	return http.MethodGet
 }
 
+// compute has the handler use the CPU for d before it does anything else.
+func (c *call) compute(d time.Duration) { c.path += fmt.Sprintf("&%s=%d", StepsParam, burn.Steps(d)) }
+
+// sentBody is as much of the body as the client sends.
+func (c *call) sentBody() []byte {
+	if c.stall {
+		return c.body[:len(c.body)/2]
+	}
+	return c.body
+}
+
 // check judges a reply, or as much of one as came before broken.
 func (c *call) check(status int, token string, body []byte, broken error) error {
 	ok := status == http.StatusOK && c.status == http.StatusOK
@@ -74,6 +106,10 @@ func (c *call) check(status int, token string, body []byte, broken error) error 
 		return fmt.Errorf("%s: %w: it has the token %q, not %q", c.path, errCrossed, token, c.token)
 	case ok && !bytes.HasPrefix(c.reply, body):
 		return fmt.Errorf("%s: %w: its body has other bytes", c.path, errCrossed)
+	case c.mustBreak && broken == nil:
+		return fmt.Errorf("%s: a whole reply with status %d, where a deadline should have broken it off", c.path, status)
+	case c.mustBreak:
+		return c.checkTime()
 	case broken != nil:
 		return fmt.Errorf("%s: %w", c.path, broken)
 	case status != c.status:
@@ -82,5 +118,5 @@ func (c *call) check(status int, token string, body []byte, broken error) error 
 		return fmt.Errorf("%s: %d bytes, not %d", c.path, len(body), len(c.reply))
 	}
 	c.answered = true
-	return nil
+	return c.checkTime()
 }

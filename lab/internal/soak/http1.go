@@ -45,7 +45,7 @@ func (h *http1) send(calls []*call) error {
 			h.out.WriteString("0\r\n\r\n")
 		default:
 			fmt.Fprintf(h.out, "Content-Length: %d\r\n\r\n", len(c.body))
-			h.out.Write(c.body)
+			h.out.Write(c.sentBody())
 		}
 	}
 	return h.out.Flush() // which has any earlier error
@@ -60,7 +60,7 @@ func (h *http1) receive(calls []*call) (bool, error) {
 			if c.mayBreak && !errors.Is(err, os.ErrDeadlineExceeded) {
 				return false, nil
 			}
-			return false, fmt.Errorf("%s: %w", c.path, err)
+			return false, c.check(0, "", nil, err)
 		}
 		body, err := io.ReadAll(res.Body)
 		if err := c.check(res.StatusCode, res.Header.Get(TokenField), body, err); err != nil || res.Close {

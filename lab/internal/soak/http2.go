@@ -64,7 +64,7 @@ func (h *http2) exchange(calls ...*call) (bool, error) {
 	for _, c := range calls {
 		if id := h.begin(c); c.cancel {
 			h.framer.WriteRSTStream(id, h2.ErrCodeCancel)
-		} else if h.open[id] = (&stream{call: c, unsent: c.body, window: h.streamWindow}); c.body != nil {
+		} else if h.open[id] = (&stream{call: c, unsent: c.sentBody(), window: h.streamWindow}); c.body != nil {
 			uploads = append(uploads, id)
 		}
 	}
@@ -115,7 +115,7 @@ func (h *http2) upload(ids []uint32) (waiting []uint32) {
 				waiting = append(waiting, id)
 				break
 			}
-			h.framer.WriteData(id, n == len(s.unsent), s.unsent[:n])
+			h.framer.WriteData(id, n == len(s.unsent) && !s.stall, s.unsent[:n])
 			s.unsent, s.window, h.window = s.unsent[n:], s.window-n, h.window-n
 		}
 	}
@@ -186,7 +186,8 @@ func (h *http2) take(frame h2.Frame) error {
 }
 
 func (h *http2) end(id uint32, s *stream) error {
-	if delete(h.open, id); len(s.unsent) > 0 {
+	delete(h.open, id)
+	if len(s.unsent) > 0 || s.stall {
 		h.framer.WriteRSTStream(id, h2.ErrCodeCancel)
 	}
 	return s.check(s.got, s.gotToken, s.gotBody, nil)

@@ -14,6 +14,7 @@ type kind struct {
 	protocols []protocol
 	pause     time.Duration // the mean, between sessions
 	rude      bool
+	lasts     time.Duration // how long a session waits for the server's timeouts; a shorter mix leaves it out
 	session   func(*client, *link) error
 }
 
@@ -51,6 +52,22 @@ var kinds = []kind{
 		l.wire.writePiece = 5 + c.upTo(20)
 		return once(l, c.upload(Echo, c.upTo(1000)))
 	}},
+	{name: "long computation", protocols: onAll, pause: seldom, session: func(c *client, l *link) error {
+		calls := c.several(5)
+		calls[2].compute(time.Duration(10+c.upTo(30)) * time.Millisecond) // past Go's time slice
+		return once(l, calls...)
+	}},
+	{name: "short computations", protocols: onAll, pause: often, session: func(c *client, l *link) error {
+		calls := c.several(8)
+		for _, call := range calls {
+			call.compute(3 * time.Millisecond >> c.random.IntN(8))
+		}
+		return once(l, calls...)
+	}},
+	{name: "read deadline", protocols: onAll, pause: often, rude: true, session: readDeadline},
+	{name: "write deadline", protocols: onAll, pause: often, rude: true, session: writeDeadline},
+	{name: "ReadTimeout", protocols: onAll, pause: seldom, rude: true, lasts: ReadTimeout, session: readTimeout},
+	{name: "WriteTimeout", protocols: onAll, pause: seldom, rude: true, lasts: WriteTimeout, session: writeTimeout},
 	{name: "half-close", protocols: onHTTP1, pause: often, session: func(c *client, l *link) error {
 		c.avoid("proxy") // a half-close ends the context, and so the proxy's call
 		h, calls := l.speaker.(*http1), c.several(1)

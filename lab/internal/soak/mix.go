@@ -13,7 +13,10 @@ import (
 	"github.com/briskhttp/brisk/lab/internal/results"
 )
 
-const keptErrors = 3
+const (
+	keptErrors = 3
+	tokenSize  = len("<cccc-sssssssss>") // the client's id and the call's serial
+)
 
 // Mix runs one client of each kind, on each of its protocols, against each
 // service. A client holds one connection at a time and pauses between them,
@@ -24,6 +27,9 @@ func Mix(ctx context.Context, seed uint64, d time.Duration, services ...Service)
 	end := time.Now().Add(d)
 	for _, s := range services {
 		for _, k := range kinds {
+			if k.lasts > d {
+				continue
+			}
 			for _, p := range k.protocols {
 				c := newClient(seed, len(clients), p)
 				c.end = end
@@ -123,7 +129,7 @@ func (c *client) avoid(route string) {
 func (c *client) download(action Action, size int) *call {
 	c.serial++
 	token := fmt.Sprintf("<%04x-%09x>", c.id, c.serial)
-	n := (size + len(token) - 1) / len(token)
+	n := (size + tokenSize - 1) / tokenSize
 	next := &call{
 		route: c.route, path: fmt.Sprintf("/%s/%s?n=%d", c.route, action, n), token: token,
 		status: http.StatusOK, reply: bytes.Repeat([]byte(token), n),

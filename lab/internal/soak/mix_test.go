@@ -1,6 +1,7 @@
 package soak
 
 import (
+	"fmt"
 	"io"
 	"log"
 	"net/http"
@@ -8,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 )
 
 // serve starts net/http with every protocol, and a handler that is given the
@@ -15,6 +17,9 @@ import (
 func serve(t *testing.T, reply func(w http.ResponseWriter, token, body string)) Service {
 	start := func(secure bool) string {
 		s := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			if r.URL.Query().Has(DeadlineParam) {
+				http.NewResponseController(w).SetReadDeadline(time.Now()) // the body may never end
+			}
 			io.Copy(io.Discard, r.Body)
 			token := r.Header.Get(TokenField)
 			n, _ := strconv.Atoi(r.URL.Query().Get("n"))
@@ -67,8 +72,24 @@ func TestWellBehavedClientsNoticeAWrongServer(t *testing.T) {
 
 func TestRudeClientsNoticeAServerThatRefusesNothing(t *testing.T) {
 	for _, c := range Mix(t.Context(), 1, 0, serve(t, func(w http.ResponseWriter, _, body string) { io.WriteString(w, body) })) {
-		if (strings.HasPrefix(c.Kind, "oversized") || c.Kind == "panic") && c.Failed != 1 {
+		if (strings.HasPrefix(c.Kind, "oversized") || strings.HasSuffix(c.Kind, "deadline") || c.Kind == "panic") && c.Failed != 1 {
 			t.Errorf("%+v", c)
+		}
+	}
+}
+
+func TestADeadlineMustFireOnTime(t *testing.T) {
+	for _, test := range []struct {
+		due  time.Duration
+		want string
+	}{{time.Hour, "before its deadline"}, {0, "<nil>"}, {-2 * lateness, "after its deadline"}} {
+		c := newClient(0, 0, http1Clear)
+		up, down := c.stalledUpload(), c.endlessDownload()
+		up.due, down.due = time.Now().Add(test.due), time.Now().Add(test.due)
+		for _, err := range []error{up.check(http.StatusRequestTimeout, up.token, nil, nil), down.check(0, "", nil, io.EOF)} {
+			if !strings.Contains(fmt.Sprint(err), test.want) {
+				t.Errorf("due in %v: %v", test.due, err)
+			}
 		}
 	}
 }

@@ -54,7 +54,8 @@ func newServer(addr string, h http.Handler, secure bool) *brisk.Server {
 	s := &brisk.Server{
 		Addr: addr, Handler: h, MaxHeaderBytes: soak.MaxHead, ErrorLog: log.New(strayPanics{}, "", 0),
 		HTTP2: &http.HTTP2Config{MaxConcurrentStreams: soak.MaxStreams}, Protocols: new(http.Protocols),
-		DrainTimeout: time.Minute,
+		ReadTimeout: soak.ReadTimeout, WriteTimeout: soak.WriteTimeout, DrainTimeout: time.Minute,
+		IdleTimeout: time.Hour, // or the upstream could close a connection just as the proxy reuses it
 	}
 	s.Protocols.SetHTTP1(true)
 	s.Protocols.SetHTTP2(true)

@@ -4,10 +4,13 @@ import (
 	"errors"
 	"io"
 	"net/http"
+	"os"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/briskhttp/brisk"
+	"github.com/briskhttp/brisk/lab/internal/burn"
 	"github.com/briskhttp/brisk/lab/internal/soak"
 )
 
@@ -32,15 +35,22 @@ func native(c brisk.Ctx) error {
 	token := c.Header(soak.TokenField)
 	count, _ := strconv.Atoi(c.Query("n")) // none is zero
 	c.SetHeader(soak.TokenField, token)
+	compute(c.Query(soak.StepsParam))
+	deadline, _ := time.ParseDuration(c.Query(soak.DeadlineParam)) // none is zero
 	switch soak.Action(c.Param("action")) {
 	case soak.Fill:
 		return c.Text(http.StatusOK, strings.Repeat(token, count))
 	case soak.Stream:
 		return stream(c, c.Flush, token, count)
+	case soak.Drip:
+		w, _ := c.HTTP()
+		drip(w, deadline, token, count)
+		return nil
 	case soak.Limited:
 		c.SetBodyLimit(soak.MaxBody)
 		fallthrough
 	case soak.Echo:
+		c.SetBodyTimeout(deadline)
 		body, err := c.Body()
 		if err != nil {
 			return err
@@ -59,21 +69,28 @@ func native(c brisk.Ctx) error {
 }
 
 func standard(w http.ResponseWriter, r *http.Request) {
-	token := r.Header.Get(soak.TokenField)
-	count, _ := strconv.Atoi(r.URL.Query().Get("n")) // none is zero
+	token, query := r.Header.Get(soak.TokenField), r.URL.Query()
+	count, _ := strconv.Atoi(query.Get("n")) // none is zero
 	w.Header().Set(soak.TokenField, token)
+	compute(query.Get(soak.StepsParam))
+	deadline, _ := time.ParseDuration(query.Get(soak.DeadlineParam)) // none is zero
 	switch soak.Action(r.PathValue("action")) {
 	case soak.Fill:
 		io.WriteString(w, strings.Repeat(token, count))
 	case soak.Stream:
 		stream(w, http.NewResponseController(w).Flush, token, count) // a failure means that the client has gone
+	case soak.Drip:
+		drip(w, deadline, token, count)
 	case soak.Limited:
 		r.Body = http.MaxBytesReader(w, r.Body, soak.MaxBody)
 		fallthrough
 	case soak.Echo:
+		setDeadline(http.NewResponseController(w).SetReadDeadline, deadline)
 		body, err := io.ReadAll(r.Body)
 		if _, tooLong := errors.AsType[*http.MaxBytesError](err); tooLong {
 			w.WriteHeader(http.StatusRequestEntityTooLarge)
+		} else if errors.Is(err, os.ErrDeadlineExceeded) {
+			w.WriteHeader(http.StatusRequestTimeout)
 		} else if err != nil {
 			w.WriteHeader(http.StatusBadRequest)
 		} else {
@@ -83,6 +100,32 @@ func standard(w http.ResponseWriter, r *http.Request) {
 		panic(onPurpose)
 	default:
 		http.NotFound(w, r)
+	}
+}
+
+func compute(steps string) {
+	n, _ := strconv.ParseInt(steps, 10, 64) // none is zero
+	burn.Run(n)
+}
+
+// setDeadline leaves the server's own in force if d is zero.
+func setDeadline(set func(time.Time) error, d time.Duration) {
+	if d != 0 {
+		set(time.Now().Add(d)) // the client notices if it has no effect
+	}
+}
+
+// drip returns as if all were well when a write fails, so that it is the server
+// that must keep the client from taking the reply for a whole one.
+func drip(w http.ResponseWriter, deadline time.Duration, token string, count int) {
+	control := http.NewResponseController(w)
+	setDeadline(control.SetWriteDeadline, deadline)
+	for range count {
+		io.WriteString(w, token) // Flush has any error
+		if err := control.Flush(); err != nil {
+			return
+		}
+		time.Sleep(soak.DripPause)
 	}
 }
 
