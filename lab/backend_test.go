@@ -11,6 +11,7 @@ import (
 )
 
 func TestOverloadReportsItsBackgroundApart(t *testing.T) {
+	skipIfShort(t)
 	out := t.TempDir()
 	got := lab("run", "overload/loopback", "--rounds=1", "--quick", "--servers=brisk", "--out", out)
 	expect(t, got, "in the background, GET /ping on 100 connections", "background shed/s", "P99", "error: <nil>")
@@ -30,6 +31,7 @@ func TestOverloadReportsItsBackgroundApart(t *testing.T) {
 }
 
 func TestClientsAndProxiesAreMeasured(t *testing.T) {
+	skipIfShort(t)
 	testkit.Program(t, "nginx")
 	out := t.TempDir()
 	expect(t, lab("run", "client", "proxy", "--rounds=1", "--quick", "--out", out), "error: <nil>")
@@ -44,4 +46,9 @@ func TestClientsAndProxiesAreMeasured(t *testing.T) {
 			t.Errorf("%s: %d runs, %+v", e.Name, len(c.Runs), c.Notes)
 		}
 	}
+}
+
+func TestShopNamesEachCodec(t *testing.T) {
+	got := lab("run", "shop/stock", "--rounds=1", "--quick", "--servers=shop-brisk,shop-brisk-goccy,floor,brisk", "--out", t.TempDir())
+	expect(t, got, "JSON codec", "encoding/json", "goccy/go-json", "skipped floor", "skipped brisk: the lab has not given it this route", "error: <nil>")
 }

@@ -72,6 +72,13 @@ func lab(args ...string) string {
 	return fmt.Sprint(&out, "error: ", err)
 }
 
+func skipIfShort(t *testing.T) {
+	t.Helper()
+	if testing.Short() {
+		t.Skip("it builds and loads servers")
+	}
+}
+
 func expect(t *testing.T, got string, wants ...string) {
 	t.Helper()
 	for _, want := range wants {
@@ -99,6 +106,7 @@ func TestBadInputNamesWhatIsValid(t *testing.T) {
 }
 
 func TestRunWritesResultsThatDiffReads(t *testing.T) {
+	skipIfShort(t)
 	out := t.TempDir()
 	expect(t, lab("run", "ping/pong", "goroutines", "--rounds=6", "--quick", "--servers", "brisk, FastHTTP", "--out", out),
 		"efficiency vs fasthttp", "P99.9", "semaphore/100", "error: <nil>")
@@ -116,6 +124,7 @@ func TestRunWritesResultsThatDiffReads(t *testing.T) {
 }
 
 func TestFlawedServersAreCaught(t *testing.T) {
+	skipIfShort(t)
 	const hostile = `<script>document.title="run"</script>`
 	out := t.TempDir()
 	got := lab("run", "ping/database", "--rounds=2", "--servers=nethttp", "--out", out,
@@ -150,6 +159,7 @@ func TestPortInUseIsNotMeasured(t *testing.T) {
 }
 
 func TestCtrlCStopsEveryChildAndKeepsWhatIsFinished(t *testing.T) {
+	skipIfShort(t)
 	if runtime.GOOS == "windows" {
 		t.Skip("Windows cannot send Ctrl-C to a child")
 	}
@@ -191,6 +201,7 @@ func TestLoad(t *testing.T) {
 }
 
 func TestTLSAndHTTP2Rows(t *testing.T) {
+	skipIfShort(t)
 	testkit.Program(t, "h2load")
 	out := t.TempDir()
 	expect(t, lab("run", "tls/small", "http2/streams", "http2/cleartext", "--rounds=2", "--quick", "--servers=brisk,fasthttp", "--out", out),
@@ -209,5 +220,6 @@ func TestTLSAndHTTP2Rows(t *testing.T) {
 }
 
 func TestFrameworkRowsHaveEqualReplies(t *testing.T) {
+	skipIfShort(t)
 	expect(t, lab("run", "framework/params", "framework/post", "framework/large-file", "--rounds=1", "--quick", "--out", t.TempDir()), "brisk-router", "error: <nil>")
 }

@@ -30,6 +30,7 @@ func TestQuickSoak(t *testing.T) {
 
 // The verdicts depend on timing, so any will do.
 func TestScalingMeasuresEachDimension(t *testing.T) {
+	skipIfShort(t)
 	out := t.TempDir()
 	expect(t, lab("run", "scaling", "--quick", "--out", out), "error: <nil>")
 	file, err := results.Read(filepath.Join(out, "results.json"))

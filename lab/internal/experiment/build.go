@@ -78,7 +78,8 @@ func (b *builder) goProgram(ctx context.Context, name, pkg string, patches []pat
 	if err != nil {
 		return "", err
 	}
-	if _, err := b.run(ctx, b.lab, "go", append(verb, "-overlay", overlay, "-o", program, pkg)...); err != nil {
+	// Linking is most of a build, and -w saves it the debugger's tables.
+	if _, err := b.run(ctx, b.lab, "go", append(verb, "-ldflags=-w", "-overlay", overlay, "-o", program, pkg)...); err != nil {
 		return "", err
 	}
 	info, err := buildinfo.ReadFile(program)

@@ -134,14 +134,44 @@ func TestFindingsFollowTheMeasurements(t *testing.T) {
 	}
 }
 
-// This also shows that every ablation still applies to Brisk's source.
-func TestEveryServerGivesTheSameReplies(t *testing.T) {
-	b, err := newBuilder(t.Context())
+// testBuilder is shared, so that each program is linked once.
+var testBuilder *builder
+
+func TestMain(m *testing.M) {
+	m.Run()
+	if testBuilder != nil {
+		os.RemoveAll(testBuilder.dir)
+	}
+}
+
+// testRunner returns a Runner that can build servers, or skips a short test.
+func testRunner(t *testing.T) *Runner {
+	t.Helper()
+	if testing.Short() {
+		t.Skip("it builds many servers")
+	}
+	if testBuilder == nil {
+		var err error
+		if testBuilder, err = newBuilder(t.Context()); err != nil {
+			t.Fatal(err)
+		}
+	}
+	return &Runner{builder: testBuilder}
+}
+
+func startForTest(t *testing.T, runner *Runner, s Server, w workload) *entrant {
+	t.Helper()
+	e, err := runner.start(t.Context(), s, w, w.routes(), nil)
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer os.RemoveAll(b.dir)
-	runner := &Runner{builder: b}
+	t.Cleanup(e.group.Stop)
+	return e
+}
+
+// This also shows that every ablation still applies to Brisk's source.
+func TestEveryServerGivesTheSameReplies(t *testing.T) {
+	runner := testRunner(t)
 	for _, s := range Servers {
 		t.Run(s.Name, func(t *testing.T) {
 			w, paths := workload{catalog: true}, []string{"/read", "/ping", "/sleep/1", "/simple", "/list", "/list-long", "/compute"}
@@ -162,11 +192,7 @@ func TestEveryServerGivesTheSameReplies(t *testing.T) {
 			if why := s.unavailable(w); why != "" && runtime.GOOS != "linux" {
 				t.Skip(why)
 			}
-			e, err := runner.start(t.Context(), s, w, w.routes(), nil)
-			if err != nil {
-				t.Fatal(err)
-			}
-			defer e.group.Stop()
+			e := startForTest(t, runner, s, w)
 			if err := checkReplies(t.Context(), e.plan, w.routes()); err != nil {
 				t.Error(err)
 			}

@@ -63,7 +63,7 @@ func closeRaws(conns []*rawConn) {
 
 // together makes two requests ready at once by sending them while a third holds
 // the only processor. Servers differ in which they run first, so it sends them
-// in both orders.
+// in both orders, and goes on until it has timed one.
 func (d *Driver) together(ctx context.Context, t *turn) error {
 	conns, err := d.dialRaws(ctx, 3)
 	if err != nil {
@@ -71,7 +71,7 @@ func (d *Driver) together(ctx context.Context, t *turn) error {
 	}
 	defer closeRaws(conns)
 	gate := conns[2]
-	for i, start := 0, time.Now(); i < 2 || time.Since(start) < t.length; i++ {
+	for i, start := 0, time.Now(); t.result.Requests == 0 || time.Since(start) < t.length; i++ {
 		if err := gate.send(rawGet(computeFor(slowOfPair))); err != nil {
 			return err
 		}
@@ -94,7 +94,7 @@ func (d *Driver) togetherRarely(ctx context.Context, t *turn) error {
 		return err
 	}
 	defer closeRaws(conns)
-	for _, quickFirst := range []bool{true, false} {
+	for i := 0; t.result.Requests == 0 || i < 2; i++ {
 		for start := time.Now(); time.Since(start) < t.length/2; time.Sleep(ms) {
 			for _, c := range conns {
 				sendErr := c.send(rawGet(computeFor(0)))
@@ -104,7 +104,7 @@ func (d *Driver) togetherRarely(ctx context.Context, t *turn) error {
 				}
 			}
 		}
-		if err := t.sendPair(conns[0], conns[1], quickFirst); err != nil {
+		if err := t.sendPair(conns[0], conns[1], i%2 == 0); err != nil {
 			return err
 		}
 	}

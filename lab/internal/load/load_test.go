@@ -209,6 +209,9 @@ func TestOpenLoopCountsFromTheIntendedTime(t *testing.T) {
 }
 
 func TestEveryDriverSendsTheMix(t *testing.T) {
+	if testing.Short() {
+		t.Skip("wrk and vegeta run for whole seconds")
+	}
 	for name, open := range Drivers {
 		t.Run(name, func(t *testing.T) {
 			if name != "builtin" {
