@@ -29,6 +29,9 @@ func TestMain(m *testing.M) { testkit.MainWithoutLeaks(m) }
 
 var certificate, roots = selfsigned.Certificate("localhost")
 
+// whileCertified is when clients check the certificate, since a fake clock starts in 2000.
+var whileCertified = time.Now()
+
 // A kind is one way to serve and reach a server.
 type kind struct {
 	name                             string
@@ -107,7 +110,8 @@ func (k kind) start(t testing.TB, s *brisk.Server) *site {
 	if k.netHTTP {
 		server = &http.Server{
 			Handler: s.Handler, ErrorLog: s.ErrorLog, TLSConfig: s.TLSConfig, ConnState: s.ConnState, Protocols: s.Protocols,
-			ReadTimeout: s.ReadTimeout, WriteTimeout: s.WriteTimeout, DisableGeneralOptionsHandler: s.DisableGeneralOptionsHandler,
+			ReadTimeout: s.ReadTimeout, WriteTimeout: s.WriteTimeout, ReadHeaderTimeout: s.ReadHeaderTimeout, IdleTimeout: s.IdleTimeout,
+			DisableGeneralOptionsHandler: s.DisableGeneralOptionsHandler,
 		}
 	}
 	go func() {
@@ -161,7 +165,10 @@ func (s *site) dial() *peer {
 	raw := c
 	s.t.Cleanup(func() { raw.Close() })
 	if s.kind.secure {
-		c = tls.Client(c, &tls.Config{RootCAs: roots, ServerName: "localhost", NextProtos: map[bool][]string{true: {"h2"}}[s.kind.http2]})
+		c = tls.Client(c, &tls.Config{
+			RootCAs: roots, ServerName: "localhost", NextProtos: map[bool][]string{true: {"h2"}}[s.kind.http2],
+			Time: func() time.Time { return whileCertified },
+		})
 	}
 	c.SetDeadline(time.Now().Add(testkit.Patience))
 	return &peer{Conn: c, t: s.t, r: bufio.NewReader(c)}

@@ -92,20 +92,22 @@ func (c countingConn) Write(p []byte) (int, error) {
 }
 
 func TestPipelinedBatchIsOneWrite(t *testing.T) {
-	l := &countingListener{Listener: defaultKind.listen(t)}
-	server := &brisk.Server{Handler: pong}
-	go server.Serve(l)
-	defer server.Close()
-	p := (&site{t: t, kind: defaultKind, listener: l}).dial()
-	// A pause of the whole process may split a batch, but not every one.
-	testkit.Eventually(t, "a batch that takes one write", func() bool {
-		l.writes.Store(0)
-		p.send(strings.Repeat(get("/"), 16))
-		for range 16 {
-			p.expect(200, "pong")
-		}
-		return l.writes.Load() == 1
-	})
+	for _, timeout := range []time.Duration{0, time.Minute} {
+		l := &countingListener{Listener: defaultKind.listen(t)}
+		server := &brisk.Server{Handler: pong, ReadTimeout: timeout, WriteTimeout: timeout}
+		go server.Serve(l)
+		defer server.Close()
+		p := (&site{t: t, kind: defaultKind, listener: l}).dial()
+		// A pause of the whole process may split a batch, but not every one.
+		testkit.Eventually(t, "a batch that takes one write, with timeouts of "+timeout.String(), func() bool {
+			l.writes.Store(0)
+			p.send(strings.Repeat(get("/"), 16))
+			for range 16 {
+				p.expect(200, "pong")
+			}
+			return l.writes.Load() == 1
+		})
+	}
 }
 
 func TestContextEndsWhenTheClientLeaves(t *testing.T) {
