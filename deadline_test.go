@@ -1,0 +1,230 @@
+package brisk_test
+
+import (
+	"bufio"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/briskhttp/brisk"
+	"github.com/briskhttp/brisk/internal/testkit"
+)
+
+// scripted does what its path says, such as /sleep=2/write-by=1/flush, with times in
+// units. Then it answers with what went wrong, or "ok".
+func scripted(unit time.Duration) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		control, result := http.NewResponseController(w), "ok"
+		for step := range strings.SplitSeq(r.URL.Path, "/") {
+			var units int
+			step, value, _ := strings.Cut(step, "=")
+			fmt.Sscan(value, &units)
+			deadline := time.Now().Add(time.Duration(units) * unit)
+			if value == "never" {
+				deadline = time.Time{}
+			}
+			var err error
+			switch step {
+			case "sleep":
+				time.Sleep(time.Until(deadline))
+			case "read-by":
+				err = control.SetReadDeadline(deadline)
+			case "write-by":
+				err = control.SetWriteDeadline(deadline)
+			case "read":
+				_, err = io.ReadAll(r.Body)
+			case "flush":
+				err = control.Flush()
+			}
+			if errors.Is(err, os.ErrDeadlineExceeded) {
+				result = "timeout"
+			} else if err != nil {
+				result = err.Error()
+			}
+		}
+		io.WriteString(w, result)
+	}
+}
+
+// A timeoutCase is a client's part, and what it sees. Times are in units.
+type timeoutCase struct {
+	header, read, write, idle int
+	// pieces are sent two units apart, the first at 0.
+	pieces []string
+	want   string
+}
+
+const (
+	bodyOfTwo = " HTTP/1.1\r\nHost: x\r\nContent-Length: 2\r\n\r\n"
+	closing   = " HTTP/1.1\r\nHost: x\r\nConnection: close\r\n\r\n"
+)
+
+var timeoutCases = map[string]timeoutCase{
+	"a silent client":                          {header: 3, want: "closed at 3"},
+	"a silent client, by ReadTimeout":          {read: 3, want: "closed at 3"},
+	"a head that trickles in time":             {header: 3, idle: 2, pieces: []string{"GET / HT", get("/")[8:]}, want: "ok at 2; closed at 4"},
+	"IdleTimeout restarts with each reply":     {idle: 3, pieces: []string{get("/"), get("/")}, want: "ok at 0; ok at 2; closed at 5"},
+	"IdleTimeout starts after the handler":     {idle: 1, pieces: []string{get("/sleep=2")}, want: "ok at 2; closed at 3"},
+	"ReadTimeout stands in for IdleTimeout":    {read: 3, pieces: []string{get("/")}, want: "ok at 0; closed at 3"},
+	"ReadTimeout in a body":                    {read: 3, pieces: []string{"POST /read" + bodyOfTwo, "a"}, want: "timeout at 3; closed at 3"},
+	"ReadTimeout counts the head's time":       {read: 3, pieces: []string{"POST /read", bodyOfTwo}, want: "timeout at 3; closed at 3"},
+	"ReadTimeout restarts with each request":   {read: 3, pieces: []string{get("/"), "POST /read" + bodyOfTwo, "ab"}, want: "ok at 0; ok at 4; closed at 7"},
+	"ReadTimeout for a pipelined request":      {read: 3, pieces: []string{get("/sleep=2") + "POST /read" + bodyOfTwo}, want: "ok at 2; timeout at 5; closed at 5"},
+	"ReadTimeout spares a body that has come":  {read: 1, pieces: []string{post("/sleep=2/read", "ab")}, want: "ok at 2; closed at 3"},
+	"ReadTimeout fails a body that came late":  {read: 1, pieces: []string{"POST /sleep=3/read" + bodyOfTwo, "ab"}, want: "timeout at 3; closed at 3"},
+	"a read deadline brought forward":          {read: 9, pieces: []string{"POST /read-by=1/read" + bodyOfTwo}, want: "timeout at 1; closed at 1"},
+	"a read deadline removed":                  {read: 1, pieces: []string{"POST /read-by=never/read" + bodyOfTwo, "ab"}, want: "ok at 2; closed at 3"},
+	"a read deadline ends with its request":    {idle: 3, pieces: []string{get("/read-by=1"), "POST /read" + bodyOfTwo, "ab"}, want: "ok at 0; ok at 4; closed at 7"},
+	"WriteTimeout met":                         {write: 2, pieces: []string{"GET /sleep=1" + closing}, want: "ok at 1; closed at 1"},
+	"WriteTimeout overrun":                     {write: 1, pieces: []string{get("/sleep=2")}, want: "closed at 2"},
+	"WriteTimeout overrun after a flush":       {write: 1, pieces: []string{get("/flush/sleep=2")}, want: "cut short at 2; closed at 2"},
+	"WriteTimeout starts after the head":       {write: 1, pieces: []string{"GET /", closing}, want: "ok at 2; closed at 2"},
+	"WriteTimeout counts the body's time":      {write: 1, pieces: []string{"POST /read" + bodyOfTwo, "ab"}, want: "closed at 2"},
+	"WriteTimeout restarts with each request":  {write: 1, pieces: []string{get("/"), "GET /" + closing}, want: "ok at 0; ok at 2; closed at 2"},
+	"WriteTimeout for each pipelined request":  {write: 3, pieces: []string{get("/sleep=2") + "GET /sleep=2" + closing}, want: "ok at 2; ok at 4; closed at 4"},
+	"a reply before one that overruns":         {write: 1, pieces: []string{get("/") + get("/sleep=2") + get("/")}, want: "ok at 0; closed at 2"},
+	"a reply before a deadline in the past":    {write: 9, pieces: []string{get("/") + get("/write-by=-1") + get("/")}, want: "ok at 0; closed at 0"},
+	"a reply before a flush that is too late":  {pieces: []string{get("/") + get("/write-by=-1/flush")}, want: "ok at 0; closed at 0"},
+	"a write deadline put off":                 {write: 1, pieces: []string{"GET /write-by=3/sleep=2" + closing}, want: "ok at 2; closed at 2"},
+	"a write deadline put off after its end":   {write: 1, pieces: []string{"GET /sleep=2/write-by=1" + closing}, want: "ok at 2; closed at 2"},
+	"a write deadline removed":                 {write: 1, pieces: []string{"GET /write-by=never/sleep=2" + closing}, want: "ok at 2; closed at 2"},
+	"a write deadline ends with its request":   {pieces: []string{get("/write-by=1"), "GET /" + closing}, want: "ok at 0; ok at 2; closed at 2"},
+	"a write deadline spares the next in line": {pieces: []string{get("/write-by=1") + "GET /sleep=2" + closing}, want: "ok at 0; ok at 2; closed at 2"},
+	"a removed deadline returns for the next":  {write: 1, pieces: []string{get("/write-by=never") + get("/sleep=2")}, want: "ok at 0; closed at 2"},
+}
+
+// play runs the case, and returns each event with its time. If warm is set, quick
+// pipelined requests come first, after which Brisk holds replies for one write.
+func (c timeoutCase) play(t *testing.T, k kind, unit time.Duration, warm bool) (events []string, times []time.Duration) {
+	site := k.start(t, &brisk.Server{
+		Handler: scripted(unit), ReadHeaderTimeout: time.Duration(c.header) * unit, IdleTimeout: time.Duration(c.idle) * unit,
+		ReadTimeout: time.Duration(c.read) * unit, WriteTimeout: time.Duration(c.write) * unit,
+	})
+	began := time.Now()
+	p := site.dial()
+	p.SetDeadline(began.Add(20*unit + testkit.Patience))
+	for i := 0; warm && i < 3; i++ {
+		p.send(get("/")+get("/")).expect(200, "ok")
+		p.expect(200, "ok")
+	}
+	for i, piece := range c.pieces {
+		defer time.AfterFunc(time.Duration(2*i)*unit, func() { io.WriteString(p, piece) }).Stop()
+	}
+	for event := ""; event != "closed" && event != "still open"; {
+		event = nextEvent(p.r)
+		events, times = append(events, event), append(times, time.Since(began))
+	}
+	return events, times
+}
+
+func nextEvent(r *bufio.Reader) string {
+	res, err := http.ReadResponse(r, nil)
+	if errors.Is(err, os.ErrDeadlineExceeded) {
+		return "still open"
+	} else if err != nil {
+		return "closed"
+	}
+	body, err := io.ReadAll(res.Body)
+	if err != nil {
+		return "cut short"
+	}
+	return string(body)
+}
+
+// mayWarm reports whether earlier requests leave the case's result as it is.
+func (c timeoutCase) mayWarm() bool {
+	return len(c.pieces) > 0 && strings.HasSuffix(c.pieces[0], "\r\n\r\n")
+}
+
+func TestTimeoutsFireExactlyAsOnNetHTTP(t *testing.T) {
+	var kinds []kind
+	for _, name := range []string{"portable", "portable-tls", "nethttp", "nethttp-tls"} {
+		kinds = append(kinds, kind{name: name, network: "memory", portable: true, netHTTP: name[0] == 'n', secure: strings.HasSuffix(name, "tls")})
+	}
+	for name, c := range timeoutCases {
+		t.Run(name, func(t *testing.T) {
+			on(t, kinds, func(t *testing.T, k kind) {
+				for _, warm := range slices.Compact([]bool{false, c.mayWarm()}) {
+					synctest.Test(t, func(t *testing.T) {
+						events, times := c.play(t, k, time.Second, warm)
+						for i := range events {
+							events[i] += fmt.Sprint(" at ", times[i].Round(100*time.Millisecond).Seconds())
+						}
+						equal(t, fmt.Sprint("warm=", warm), strings.Join(events, "; "), c.want)
+					})
+				}
+			})
+		})
+	}
+}
+
+// The fast engine needs real sockets, and so the real clock. Its events must be the
+// same, none early, and none much later.
+func TestTimeoutsFireOnTheFastEngine(t *testing.T) {
+	unit := time.Second
+	if testing.Short() {
+		unit /= 2
+	}
+	done := make(chan bool)
+	kinds := []kind{defaultKind, tlsKinds[0]}
+	for name, c := range timeoutCases {
+		for _, k := range kinds {
+			// Not t.Parallel, which would run only a few at a time.
+			go func() {
+				done <- t.Run(name+"/"+k.name, func(t *testing.T) {
+					events, times := c.play(t, k, unit, c.mayWarm())
+					want := strings.Split(c.want, "; ")
+					for i, event := range events {
+						wantEvent, at, _ := strings.Cut(want[min(i, len(want)-1)], " at ")
+						due := time.Duration(at[0]-'0') * unit
+						if event != wantEvent || times[i] < due || times[i] > due+3*time.Second {
+							t.Fatalf("got %q at %v; want %s, in units of %v", events, times, c.want, unit)
+						}
+					}
+				})
+			}()
+		}
+	}
+	for range len(timeoutCases) * len(kinds) {
+		<-done
+	}
+}
+
+func TestReadTimeoutStartsAfterTheHandshake(t *testing.T) {
+	const pause = 1200 * time.Millisecond
+	on(t, append(tlsKinds, kind{name: "nethttp", network: "tcp", secure: true, netHTTP: true}), func(t *testing.T, k kind) {
+		t.Parallel()
+		p := k.start(t, &brisk.Server{Handler: pong, ReadTimeout: 2 * time.Second}).dial()
+		time.Sleep(pause)
+		check(t, p.Conn.(*tls.Conn).Handshake())
+		time.Sleep(pause)
+		p.send(get("/")).expect(200, "pong")
+	})
+}
+
+// Short replies wait in the outbox, and what the socket does not take from there
+// must still be given up on.
+func TestWriteTimeoutEndsAClientThatReadsNoShortReplies(t *testing.T) {
+	on(t, engines, func(t *testing.T, k kind) {
+		t.Parallel()
+		text := strings.Repeat("a", 3000)
+		h := brisk.Handler(func(c brisk.Ctx) error { return c.Text(200, text) })
+		for _, depth := range []int{1, 16} {
+			p := k.start(t, &brisk.Server{Handler: h, WriteTimeout: 300 * time.Millisecond}).dial()
+			p.SetDeadline(time.Now().Add(3 * testkit.Patience))
+			var err error
+			for err == nil {
+				_, err = io.WriteString(p, strings.Repeat(get("/"), depth))
+			}
+			equal(t, "the server outlasted the client's patience", errors.Is(err, os.ErrDeadlineExceeded), false)
+		}
+	})
+}
