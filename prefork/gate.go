@@ -15,8 +15,9 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// maxFlush bounds the emptying of a queue that is still being filled.
-const maxFlush = time.Second
+// maxFlush bounds the emptying of a queue that is still being filled. It counts
+// attempts to accept, since a busy worker can take any time over them.
+const maxFlush = 1 << 16
 
 // A gate is a worker's listener. It can stop accepting and yet keep Accept from
 // failing, because the server would take that as its cue to close idle connections.
@@ -25,11 +26,12 @@ type gate struct {
 	role  role
 	turns *turns // nil unless the socket is shared
 
-	flushBy  atomic.Pointer[time.Time] // set by shut
-	stopped  chan struct{}             // nothing more will be accepted
-	closed   chan struct{}
-	stopOnce sync.Once
-	close    func() error
+	shutting  atomic.Bool
+	flushLeft atomic.Int64  // attempts to accept, once shutting
+	stopped   chan struct{} // nothing more will be accepted
+	closed    chan struct{}
+	stopOnce  sync.Once
+	close     func() error
 }
 
 func openGate(r role) (*gate, error) {
@@ -59,11 +61,10 @@ func (g *gate) Close() error { return g.close() }
 // shut returns when nothing more will be accepted. If last, no other worker is
 // to follow, and what is queued is accepted first.
 func (g *gate) shut(last bool) {
-	by := time.Now()
 	if last {
-		by = by.Add(maxFlush)
+		g.flushLeft.Store(maxFlush)
 	}
-	g.flushBy.Store(&by)
+	g.shutting.Store(true)
 	// Accept sets deadlines too, so this one may have to be set again.
 	for {
 		g.SetDeadline(time.Now())
@@ -79,8 +80,8 @@ func (g *gate) shut(last bool) {
 
 func (g *gate) Accept() (net.Conn, error) {
 	for {
-		if by := g.flushBy.Load(); by != nil {
-			if time.Now().After(*by) || !g.poll(0) {
+		if g.shutting.Load() {
+			if left := g.flushLeft.Add(-1); left < 0 || !g.poll(0) {
 				break
 			}
 			g.SetDeadline(time.Now().Add(turnPause)) // another worker may be quicker

@@ -55,8 +55,11 @@ type Prefork struct {
 
 	// StartTimeout is how long a worker has to become ready; a minute if zero.
 	StartTimeout time.Duration
-	// HangTimeout is how long a worker's process may be unresponsive before it is
-	// killed and replaced; 10 seconds if zero. A blocked handler is not a hang.
+	// HangTimeout is how long a worker may run no goroutines at all before it is
+	// killed and replaced; 10 seconds if zero. That happens if its process is
+	// stopped, its runtime is stuck, or code that Go cannot preempt holds all its
+	// processors. A worker whose handlers block or compute is not hung, however
+	// long its requests wait. Time in which the supervisor is suspended does not count.
 	HangTimeout time.Duration
 	// IdleGrace is how long a worker that retires waits for another request on an
 	// idle connection, to answer it with "Connection: close"; a second if zero.

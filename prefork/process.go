@@ -25,12 +25,13 @@ import (
 // A process is a worker as its supervisor sees it. It belongs to the
 // supervisor's loop. Its pid cannot be reused until that has reaped it.
 type process struct {
-	pid     int
-	place   *place
-	control net.Conn
-	outbox  chan note
-	heard   chan struct{} // closed when it has said its last
-	began   time.Time
+	pid        int
+	place      *place
+	control    net.Conn
+	heartbeats *os.File // a pipe; see heartbeat.go
+	outbox     chan note
+	heard      chan struct{} // closed when it has said its last
+	began      time.Time
 
 	ready, leaving, retired bool
 	delay, timeout          time.Duration // its DrainDelay and DrainTimeout
@@ -38,8 +39,8 @@ type process struct {
 	killAt                  time.Time     // zero while it may go on
 	fault                   string        // why it ended, if its status does not say
 
-	silence time.Duration
-	round   int // of its last pong
+	silence time.Duration // since its last pong or heartbeat
+	round   int           // of its last pong
 	report  tally.Report
 }
 
@@ -84,13 +85,20 @@ func (s *supervisor) spawn(pl *place, code program) (*process, error) {
 	}
 	defer dataEnd.Close()
 	go sharedstore.Serve(data, &s.store)
-
-	pid, err := s.exec(pl.index, code, []*os.File{os.Stdin, os.Stdout, os.Stderr, controlEnd, dataEnd, s.sockets.of(pl.index), s.tickets})
+	heartbeats, heartbeatEnd, err := os.Pipe()
 	if err != nil {
 		control.Close()
 		return nil, err
 	}
-	w := &process{pid: pid, place: pl, control: control, outbox: make(chan note, 256), heard: make(chan struct{}), began: time.Now(), round: s.round}
+	defer heartbeatEnd.Close()
+
+	pid, err := s.exec(pl.index, code, []*os.File{os.Stdin, os.Stdout, os.Stderr, controlEnd, dataEnd, s.sockets.of(pl.index), s.tickets, heartbeatEnd})
+	if err != nil {
+		heartbeats.Close()
+		control.Close()
+		return nil, err
+	}
+	w := &process{pid: pid, place: pl, control: control, heartbeats: heartbeats, outbox: make(chan note, 256), heard: make(chan struct{}), began: time.Now(), round: s.round}
 	w.killAt, s.processes[pid] = w.began.Add(s.StartTimeout), w
 	l := &line{conn: control}
 	go func() {
@@ -102,7 +110,7 @@ func (s *supervisor) spawn(pl *place, code program) (*process, error) {
 		defer close(w.heard)
 		l.listen(func(n note) { s.messages <- message{n, w} })
 	}()
-	w.tell(note{Kind: hello, Role: &role{Index: pl.index, Count: s.Workers, Shared: len(s.sockets.files) == 1, IdleGrace: s.IdleGrace}})
+	w.tell(note{Kind: hello, Role: &role{Index: pl.index, Count: s.Workers, Shared: len(s.sockets.files) == 1, IdleGrace: s.IdleGrace, Heartbeat: max(s.pingGap(), time.Millisecond)}})
 	return w, nil
 }
 
@@ -137,15 +145,15 @@ func (s *supervisor) exec(index int, code program, files []*os.File) (pid int, e
 	return started.Pid, nil
 }
 
-// tell never blocks. A worker that has let so many notes pile up is hung.
+// tell never blocks. If the worker is slow to read, pings are dropped first, and
+// then the answers to its scrapes. That leaves room for the other kinds, each of
+// which is sent once.
 func (w *process) tell(n note) {
-	if n.Kind == ping && len(w.outbox) > cap(w.outbox)/2 {
-		return
-	}
-	select {
-	case w.outbox <- n:
+	switch queued := len(w.outbox); {
+	case n.Kind == ping && queued > cap(w.outbox)/2:
+	case n.Kind == gathered && queued > cap(w.outbox)*3/4:
 	default:
-		w.kill("was killed for not listening")
+		w.outbox <- n
 	}
 }
 

@@ -13,10 +13,11 @@ import (
 
 // A worker inherits these descriptors.
 const (
-	controlFD  = 3 + iota // a socket that carries notes
-	storeFD               // a socket to the shared store
-	listenerFD            // the listening socket
-	ticketsFD             // see turns.go
+	controlFD   = 3 + iota // a socket that carries notes
+	storeFD                // a socket to the shared store
+	listenerFD             // the listening socket
+	ticketsFD              // see turns.go
+	heartbeatFD            // a pipe to the supervisor, if the role has a Heartbeat
 )
 
 // A note is a line of JSON between a supervisor and a worker. After a reload
@@ -52,7 +53,7 @@ const (
 const (
 	ready   kind = "ready"   // with Delay and Timeout
 	failed  kind = "failed"  // with Error
-	pong    kind = "pong"    // with Report
+	pong    kind = "pong"    // with Report, unless it is a heartbeat
 	gather  kind = "gather"  // asks for all workers' reports
 	leaving kind = "leaving" // it has been signalled, and asks to be replaced
 	done    kind = "done"    // it has stopped serving for good
@@ -64,6 +65,9 @@ type role struct {
 	Count     int           `json:"count"`
 	Shared    bool          `json:"shared"` // the other workers have the same socket
 	IdleGrace time.Duration `json:"idle_grace"`
+	// Heartbeat is how often to write a byte to heartbeatFD. An older supervisor
+	// gives neither, and an older worker ignores both.
+	Heartbeat time.Duration `json:"heartbeat,omitempty"`
 }
 
 // A line is one end of the control socket.
@@ -81,6 +85,14 @@ func (l *line) send(make func() note) {
 }
 
 func (l *line) say(n note) { l.send(func() note { return n }) }
+
+// trySay drops the note if another goroutine has the line.
+func (l *line) trySay(n note) {
+	if l.mu.TryLock() {
+		defer l.mu.Unlock()
+		json.NewEncoder(l.conn).Encode(n)
+	}
+}
 
 // listen calls hear with each note until the other side has gone.
 func (l *line) listen(hear func(note)) {

@@ -36,6 +36,10 @@ func (s *supervisor) watch(passed time.Duration) {
 		if w.ready {
 			w.silence += passed
 		}
+		// This loop reads the pipe itself, so it misses nothing by running late.
+		if w.silence >= s.pingGap() && readHeartbeats(w.heartbeats) {
+			w.silence = 0
+		}
 		if !w.termAt.IsZero() && now.After(w.termAt) {
 			w.termAt = time.Time{}
 			syscall.Kill(w.pid, syscall.SIGTERM)

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"log"
+	"net"
 	"net/http"
 	"os"
 	"os/exec"
@@ -35,9 +36,9 @@ const optionsVariable = "PREFORK_TEST_OPTIONS"
 
 type options struct {
 	Addr, AdminAddr, Cert, Key, Redis      string
-	Workers, RecoverThreshold              int
+	Workers, RecoverThreshold, BusyAtStart int
 	OneSocket, Pin, LocalLimit, OwnSignals bool
-	AlsoRuns                               bool
+	AlsoRuns, Portable                     bool
 	HangTimeout, StartTimeout, Patience    time.Duration
 	CrashWindow, DrainDelay, DrainTimeout  time.Duration
 }
@@ -89,6 +90,9 @@ func runService(o options) error {
 	protocols.SetHTTP2(true)
 	protocols.SetUnencryptedHTTP2(true)
 	server := &brisk.Server{Handler: router, Protocols: protocols, DrainDelay: o.DrainDelay, DrainTimeout: o.DrainTimeout}
+	if o.Portable {
+		server.ConnState = func(net.Conn, http.ConnState) {}
+	}
 	collector := metrics.New(server)
 	prometheus.MustRegister(collector)
 	router.Use(collector.Observe)
@@ -117,6 +121,10 @@ func runService(o options) error {
 			w.Store = redisstore.New(redis.NewClient(&redis.Options{Addr: o.Redis, ContextTimeoutEnabled: true}), "")
 		}
 		addRoutes(router, w)
+		addBusyRoutes(router)
+		if o.BusyAtStart > 0 {
+			computeInBackground(o.BusyAtStart, busyTime)
+		}
 		return nil
 	}
 	if o.AlsoRuns && !prefork.IsChild() {

@@ -24,8 +24,8 @@ import (
 const tick = 25 * time.Millisecond
 
 // A supervisor is one loop, in this file, and all that it owns: processes
-// (process.go), their rollout (rollout.go), their health (recover.go), their
-// reports (gather.go), and the stop (stop.go).
+// (process.go), their rollout (rollout.go), their health (recover.go and
+// heartbeat.go), their reports (gather.go), and the stop (stop.go).
 type supervisor struct {
 	*Prefork
 	sockets *sockets
@@ -229,6 +229,7 @@ func (s *supervisor) ended(w *process, status syscall.WaitStatus) {
 		}
 	}
 	w.control.Close()
+	w.heartbeats.Close()
 	close(w.outbox)
 	pl, how := w.place, w.ending(status)
 	pl.past.Add(tally.Report{Counters: w.report.Counters})

@@ -12,6 +12,7 @@ import (
 	"net"
 	"os"
 	"os/signal"
+	"runtime"
 	"sync"
 	"sync/atomic"
 	"syscall"
@@ -24,9 +25,10 @@ import (
 // A worker is this process, if it is one.
 type worker struct {
 	line
-	role   chan role
-	orders chan note // serve, drain and retire, once each
-	taken  atomic.Bool
+	role    role
+	greeted chan struct{} // closed when role is set
+	orders  chan note     // serve, drain and retire, once each
+	taken   atomic.Bool
 
 	gathering sync.Mutex
 	round     int
@@ -48,7 +50,7 @@ func init() {
 	if err != nil {
 		log.Fatalf("prefork: %s is set, but no supervisor started this process: %v", roleVariable, err)
 	}
-	self = &worker{line: line{conn: conn}, role: make(chan role, 1), orders: make(chan note, 3), answers: make(chan note, 1)}
+	self = &worker{line: line{conn: conn}, greeted: make(chan struct{}), orders: make(chan note, 3), answers: make(chan note, 1)}
 	tally.Gather.Store(new(self.gather))
 	go func() {
 		self.listen(self.hear)
@@ -66,6 +68,9 @@ func init() {
 			}
 		}
 	}()
+	// The heartbeat starts before main can fill the run queue.
+	<-self.greeted
+	self.startHeartbeat()
 }
 
 func inheritedConn(fd uintptr) (net.Conn, error) {
@@ -77,7 +82,8 @@ func inheritedConn(fd uintptr) (net.Conn, error) {
 func (w *worker) hear(n note) {
 	switch n.Kind {
 	case hello:
-		w.role <- *n.Role
+		w.role = *n.Role
+		close(w.greeted)
 	case serve, drain, retire:
 		w.orders <- n
 	case ping:
@@ -100,16 +106,21 @@ func (w *worker) gather() (*tally.Service, error) {
 	defer w.gathering.Unlock()
 	w.round++
 	w.say(note{Kind: gather, Round: w.round})
-	for late := time.After(3 * gatherTimeout); ; {
+	// The answer's reader waits in the run queue, which is not the supervisor's
+	// delay. So the timeout is in steps, with a wait in that queue after each.
+	const steps = 12
+	for step := 0; step < steps; {
 		select {
 		case n := <-w.answers:
 			if n.Round == w.round {
 				return n.Service, nil
 			}
-		case <-late:
-			return nil, errors.New("prefork: the supervisor did not answer")
+		case <-time.After(3 * gatherTimeout / steps):
+			step++
+			runtime.Gosched()
 		}
 	}
+	return nil, errors.New("prefork: the supervisor did not answer")
 }
 
 // work is ListenAndServe in a worker.
@@ -153,7 +164,7 @@ func (w *worker) work(p *Prefork, certify certifier) error {
 }
 
 func (w *worker) prepare(p *Prefork, certify certifier) (*gate, error) {
-	role := <-w.role
+	role := w.role
 	conn, err := inheritedConn(storeFD)
 	if err == nil && p.Setup != nil {
 		err = p.Setup(Worker{Index: role.Index, Count: role.Count, Store: sharedstore.Open(conn)})

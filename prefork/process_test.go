@@ -1,0 +1,35 @@
+//go:build unix
+
+package prefork
+
+import (
+	"os/exec"
+	"slices"
+	"testing"
+)
+
+func TestAWorkerThatIsSlowToReadLosesNoOrder(t *testing.T) {
+	child := exec.Command("sleep", "60")
+	if err := child.Start(); err != nil {
+		t.Fatal(err)
+	}
+	defer child.Wait()
+	defer child.Process.Kill()
+	w := &process{pid: child.Process.Pid, outbox: make(chan note, 256)}
+	for range 1000 {
+		w.tell(note{Kind: ping})
+		w.tell(note{Kind: gathered})
+	}
+	want := []kind{serve, drain, retire}
+	for _, order := range want {
+		w.tell(note{Kind: order})
+	}
+	close(w.outbox)
+	var sent []kind
+	for n := range w.outbox {
+		sent = append(sent, n.Kind)
+	}
+	if last := sent[len(sent)-len(want):]; !slices.Equal(last, want) || w.fault != "" {
+		t.Errorf("the last notes are %v, and the fault is %q", last, w.fault)
+	}
+}
