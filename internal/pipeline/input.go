@@ -24,6 +24,7 @@ type input struct {
 
 	usual *[minRead]byte // buf, unless that has had to grow or move
 	loan  buffer.Loan    // of the deep buffer
+	deep  bool           // buf is the deep buffer
 }
 
 func (in *input) init() {
@@ -46,7 +47,7 @@ func (in *input) unpin() { in.pinned = 0 }
 // moveTo makes buf the buffer. A pinned head stays behind in the old one.
 func (in *input) moveTo(buf []byte) {
 	in.pinned, in.start, in.end = 0, 0, copy(buf, in.unread())
-	in.buf = buf
+	in.buf, in.deep = buf, in.deep && &buf[0] == &in.buf[0]
 }
 
 // room returns the free part of the buffer, after making it worth a read.
@@ -69,6 +70,14 @@ func (in *input) room() []byte {
 func (in *input) deepen() {
 	if len(in.buf) == minRead {
 		in.moveTo(in.loan.Grow(nil, deepRead)[:deepRead])
+		in.deep = true
+	}
+}
+
+// leaveDeep gives the deep buffer back if the usual one will do.
+func (in *input) leaveDeep() {
+	if in.deep && in.end-in.start <= minRead/2 {
+		in.shrink()
 	}
 }
 
@@ -79,8 +88,9 @@ func (in *input) poll(sock engine.Conn) (int, error) {
 	return n, err
 }
 
-// fill waits for more input.
+// fill waits for more of a body, whose head must not be pinned in the deep buffer.
 func (in *input) fill(sock engine.Conn) error {
+	in.leaveDeep()
 	n, err := sock.Read(in.room())
 	in.end += n
 	if n > 0 {
@@ -89,8 +99,8 @@ func (in *input) fill(sock engine.Conn) error {
 	return err
 }
 
-// shrink comes between turns. It goes back to the usual buffer, or to one that
-// fits what is unread.
+// shrink goes back to the usual buffer, or to one that fits what is unread. No
+// head may be in use in the present buffer or the usual one.
 func (in *input) shrink() {
 	switch unread := in.end - in.start; {
 	case &in.buf[0] == &in.usual[0]:

@@ -147,6 +147,12 @@ func (p *Pipeline) Next() bool {
 	p.in.pin(size)
 	p.answering = true
 	p.body.reset(&p.Request, p.config.MaxHead)
+	if p.in.deep && (len(p.in.unread()) <= minRead/2 || !p.arrived()) {
+		// The handler may wait for long, and must not keep the deep buffer meanwhile.
+		p.Request.Buf = bytes.Clone(p.Request.Buf)
+		p.in.unpin()
+		p.in.leaveDeep()
+	}
 	p.reply = reply{}
 	p.turn.requests++
 	if p.readDue != clock.Never && !p.body.empty && !p.arrived() {
@@ -197,16 +203,17 @@ func (p *Pipeline) End() Outcome {
 	}
 	p.outcome = outcome
 	if outcome == Partial {
+		p.Request.Buf = nil // Parse sets it again
 		p.in.shrink()
-		return outcome
+	} else {
+		p.sock, p.out.sock, p.history, p.outcome, p.parser = nil, nil, nil, Idle, http1.RequestParser{}
+		p.Request.Reset()
+		p.in.release()
 	}
-	p.sock, p.out.sock, p.history, p.outcome, p.parser = nil, nil, nil, Idle, http1.RequestParser{}
-	p.Request.Reset()
-	if cap(p.Request.Fields) > maxKeptFields {
-		p.Request.Fields = nil
+	if fields := p.Request.Fields; cap(fields) > max(maxKeptFields, 4*len(fields)) {
+		p.Request.Fields = append([]message.Field(nil), fields...)
 	}
 	p.body.decoder.Trailer = message.Block{}
-	p.in.release()
 	return outcome
 }
 
@@ -220,7 +227,7 @@ func (p *Pipeline) recordTurn() {
 	}
 }
 
-// maxKeptFields is the longest list of fields worth keeping for another connection.
+// maxKeptFields is the longest list of fields worth keeping for another request.
 const maxKeptFields = 256
 
 // Unread returns a copy of the input that has been read but not yet used.
