@@ -123,10 +123,11 @@ func (p *Pipeline) Next() bool {
 	if p.answering {
 		p.retire()
 	}
-	unread := p.in.unread()
-	if p.outcome != Idle || len(unread) == 0 {
+	if p.outcome != Idle || len(p.in.unread()) == 0 {
 		return false
 	}
+	p.in.leaveDeep()
+	unread := p.in.unread()
 	if p.config.ReadTimeout > 0 {
 		p.startReadTimeout()
 	}
@@ -147,7 +148,7 @@ func (p *Pipeline) Next() bool {
 	p.in.pin(size)
 	p.answering = true
 	p.body.reset(&p.Request, p.config.MaxHead)
-	if p.in.deep && (len(p.in.unread()) <= minRead/2 || !p.arrived()) {
+	if p.in.deep && (len(unread) == size || !p.arrived()) {
 		// The handler may wait for long, and must not keep the deep buffer meanwhile.
 		p.Request.Buf = bytes.Clone(p.Request.Buf)
 		p.in.unpin()
@@ -203,8 +204,8 @@ func (p *Pipeline) End() Outcome {
 	}
 	p.outcome = outcome
 	if outcome == Partial {
-		p.Request.Buf = nil // Parse sets it again
 		p.in.shrink()
+		p.Request.Buf = p.in.unread()
 	} else {
 		p.sock, p.out.sock, p.history, p.outcome, p.parser = nil, nil, nil, Idle, http1.RequestParser{}
 		p.Request.Reset()
