@@ -312,6 +312,7 @@ func TestBodyBounds(t *testing.T) {
 		return c.Text(200, fmt.Sprint(len(body)))
 	})
 	on(t, hosts, func(t *testing.T, k kind) {
+		t.Parallel()
 		const limit = 32 << 20
 		site := k.serve(t, h)
 		for _, test := range []struct {

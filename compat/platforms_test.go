@@ -10,6 +10,9 @@ import (
 
 // To compile the standard library for each of these would take minutes.
 func TestTheLibraryTypeChecksOnOtherSystems(t *testing.T) {
+	if testing.Short() {
+		t.Skip("this type-checks the standard library five times")
+	}
 	for _, target := range []string{"darwin/arm64", "windows/amd64", "freebsd/amd64", "linux/arm64", "linux/386"} {
 		system, processor, _ := strings.Cut(target, "/")
 		loaded, err := packages.Load(&packages.Config{

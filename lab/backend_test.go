@@ -49,6 +49,9 @@ func TestClientsAndProxiesAreMeasured(t *testing.T) {
 }
 
 func TestShopNamesEachCodec(t *testing.T) {
+	if testing.Short() {
+		t.Skip("this builds four servers")
+	}
 	got := lab("run", "shop/stock", "--rounds=1", "--quick", "--servers=shop-brisk,shop-brisk-goccy,floor,brisk", "--out", t.TempDir())
 	expect(t, got, "JSON codec", "encoding/json", "goccy/go-json", "skipped floor", "skipped brisk: the lab has not given it this route", "error: <nil>")
 }

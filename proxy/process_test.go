@@ -123,7 +123,10 @@ func TestAHugeBodyTakesLittleMemory(t *testing.T) {
 	if runtime.GOOS != "linux" || testkit.Race {
 		t.Skip("this reads a process's peak memory from /proc, and the race detector adds to that")
 	}
-	const size int64 = 2 << 30
+	var size int64 = 2 << 30
+	if testing.Short() {
+		size = 256 << 20
+	}
 	upstream, addr := brisktest.NewServer(t, http.HandlerFunc(echo)), testkit.FreeAddr(t)
 	pid, _ := startProcess(t, addr, upstream.URL)
 	res, err := upstream.Client().Post("http://"+addr, "", io.LimitReader(zeros{}, size))
