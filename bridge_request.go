@@ -53,7 +53,7 @@ func (x *exchange) bridged() *bridge {
 			b.ctx.owner, b.ctx.conn = b.writer.owner, x.conn
 			ctx = &b.ctx
 		}
-		*r = *r.WithContext(ctx) // inlined, so the copy is not allocated
+		*r = *new(http.Request).WithContext(ctx) // inlined, so neither is allocated
 		b.fill(x.head, x.head.TextFrom(&x.strings))
 		r.RemoteAddr, r.TLS = x.conn.remoteAddr(), x.conn.tls
 		if x.in.route != nil {
