@@ -35,7 +35,8 @@ type shardSet struct {
 // of its batches.
 func (set *shardSet) start(e *Engine) error {
 	for range (runtime.GOMAXPROCS(0) + 1) / 2 {
-		s := &shard{scheduler: scheduler.New(), closed: e.release}
+		s := &shard{closed: e.release}
+		s.scheduler = scheduler.New(func() { s.poller.Poll() })
 		var err error
 		if s.poller, err = poller.New(s.scheduler.Dispatch); err != nil {
 			return err

@@ -24,8 +24,8 @@ func (e Events) Has(kinds Events) bool { return e&kinds != 0 }
 
 // A Handler is told of one descriptor's events.
 type Handler interface {
-	// Ready runs on the poller's goroutine, and must not block. It may be
-	// called once more after Remove.
+	// Ready must not block. A poller makes one call at a time, and may make one
+	// more after Remove.
 	Ready(Events)
 }
 
@@ -41,6 +41,12 @@ type Poller struct {
 	file *os.File
 	epfd int
 
+	// polling guards the next fields, and is held while events are delivered.
+	polling  sync.Mutex
+	closed   bool
+	events   [batchSize]unix.EpollEvent
+	handlers [batchSize]Handler // of the events
+
 	mu         sync.Mutex
 	slots      []slot
 	free       []int32
@@ -52,7 +58,7 @@ type slot struct {
 	generation int32
 }
 
-// New starts a poller. It calls delivered after each batch of calls to Ready.
+// New starts a poller. Its goroutine calls delivered after each batch of calls to Ready.
 func New(delivered func()) (*Poller, error) {
 	epfd, err := unix.EpollCreate1(unix.EPOLL_CLOEXEC)
 	if err != nil {
@@ -75,7 +81,21 @@ func New(delivered func()) (*Poller, error) {
 
 // Close ends the poller's goroutine and waits for its present batch, so a
 // Handler must not call it. No descriptor may be in use with the poller.
-func (p *Poller) Close() { p.file.Close() }
+func (p *Poller) Close() {
+	p.polling.Lock()
+	p.closed = true
+	p.polling.Unlock()
+	p.file.Close()
+}
+
+// Poll delivers the events that have come, on the caller's goroutine, unless
+// another goroutine is doing so. It does not wait.
+func (p *Poller) Poll() {
+	if p.polling.TryLock() {
+		p.drain()
+		p.polling.Unlock()
+	}
+}
 
 // Add reports fd's events to h, starting with its present state.
 func (p *Poller) Add(fd int, h Handler) (Key, error) {
@@ -138,23 +158,31 @@ func (p *Poller) Each(f func(Handler)) {
 // a loop that never parked would keep handlers' database replies waiting. It
 // stays inside one Read, because starting another forgets a pending edge.
 func (p *Poller) run(raw syscall.RawConn, delivered func()) {
-	events, handlers := make([]unix.EpollEvent, batchSize), make([]Handler, batchSize)
 	var monitor monitorAlarm
-	raw.Read(func(epfd uintptr) (done bool) {
+	raw.Read(func(uintptr) (done bool) {
 		monitor.keepAwake()
-		for n := batchSize; n == batchSize; {
-			n = readyEvents(epfd, events)
-			p.deliver(events[:n], handlers[:n])
-			if n > 0 {
-				delivered()
-			}
+		p.polling.Lock()
+		found := p.drain()
+		p.polling.Unlock()
+		if found {
+			delivered()
 		}
 		return false
 	})
 }
 
-// deliver uses handlers, which is as long as events, as scratch space.
-func (p *Poller) deliver(events []unix.EpollEvent, handlers []Handler) {
+// drain delivers all the events that have come, and reports whether there were any.
+func (p *Poller) drain() (found bool) {
+	for n := batchSize; n == batchSize && !p.closed; {
+		n = readyEvents(uintptr(p.epfd), p.events[:])
+		p.deliver(p.events[:n])
+		found = found || n > 0
+	}
+	return found
+}
+
+func (p *Poller) deliver(events []unix.EpollEvent) {
+	handlers := p.handlers[:len(events)]
 	p.mu.Lock()
 	for i, event := range events {
 		if int(event.Fd) < len(p.slots) && p.slots[event.Fd].generation == event.Pad {

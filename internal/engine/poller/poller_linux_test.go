@@ -114,3 +114,21 @@ func TestAFailedAddLeavesNothing(t *testing.T) {
 	}
 	p.Each(func(Handler) { t.Error("its handler is still there") })
 }
+
+func TestPollDeliversWhileThePollersGoroutineIsHeldUp(t *testing.T) {
+	hold, held := make(chan bool), make(chan bool, 16)
+	p := start(t, func() { held <- true; <-hold })
+	defer close(hold)
+	_, peer, _, events := watch(t, p)
+	events.await(t, Writable)
+	testkit.Receive(t, held, "the first batch")
+	unix.Write(peer, []byte("x"))
+	p.Poll()
+	if len(events) != 1 || !(<-events).Has(Readable) {
+		t.Error("Poll did not deliver the event")
+	}
+	p.Poll()
+	if len(events) > 0 {
+		t.Error("Poll delivered the event twice")
+	}
+}

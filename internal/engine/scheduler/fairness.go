@@ -113,3 +113,21 @@ func (s *Scheduler) handOver(w *worker, now clock.Instant) (called *worker) {
 	w.spare.handedAt = now
 	return called
 }
+
+// Go polls the network when a processor has nothing to run, and otherwise every 10
+// ms. So a worker that has finished a batch of tasks looks for more itself, before
+// it leaves the processor to code that may compute. Handlers' own sockets wait
+// meanwhile, so it does that only for as long as the batch may have waited.
+func (s *Scheduler) allowPolling(now clock.Instant) {
+	s.pollUntil = now.Add(min(max(now.Sub(s.lastStart), minTurn), maxTurn))
+}
+
+// refill polls for tasks, with the lock released.
+func (s *Scheduler) refill(now clock.Instant) {
+	s.mu.Unlock()
+	s.poll()
+	s.mu.Lock()
+	if s.queue.len() == 0 {
+		s.pollUntil = now
+	}
+}

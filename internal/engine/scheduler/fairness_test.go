@@ -4,6 +4,7 @@ import (
 	"slices"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/briskhttp/brisk/internal/testkit"
@@ -114,6 +115,38 @@ func TestAQueueOfEndlessComputationsIsStartedInLinearTime(t *testing.T) {
 	giveUp := time.Now().Add(2 * testkit.Patience)
 	runAll(t, start(t, 1), tasks, func(int) {
 		for begun.Add(1); begun.Load() < tasks && time.Now().Before(giveUp); {
+		}
+	})
+}
+
+// The worker looks for more after a batch, but a poll that always finds some does
+// not keep it from the goroutines that wait for the network.
+func TestAWorkerPollsAfterABatchButNotForEver(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const taskTime = time.Millisecond
+		var s *Scheduler
+		var polled atomic.Int64
+		task := taskFunc(func() { time.Sleep(taskTime) })
+		s = New(func() {
+			polled.Add(1)
+			s.Enqueue(task)
+		})
+		defer s.Stop()
+		time.Sleep(time.Second)
+
+		s.Enqueue(task)
+		s.Dispatch()
+		time.Sleep(time.Second)
+		if n := polled.Load(); n > 0 {
+			t.Errorf("%d polls followed a lone task", n)
+		}
+
+		s.Enqueue(task)
+		s.Enqueue(task)
+		s.Dispatch()
+		time.Sleep(time.Second)
+		if n, most := polled.Load(), int64(2*maxTurn/taskTime); n == 0 || n > most {
+			t.Errorf("%d polls followed two tasks, want 1 to %d", n, most)
 		}
 	})
 }

@@ -25,6 +25,7 @@ type Task interface{ Run() }
 // A Scheduler is safe for concurrent use.
 type Scheduler struct {
 	procs int
+	poll  func()
 
 	// mu guards the rest, and the fields of every worker.
 	mu     sync.Mutex
@@ -37,6 +38,7 @@ type Scheduler struct {
 	yielding  int           // workers in runtime.Gosched
 	yieldCost time.Duration // how long that has kept the queue waiting of late
 	lastStart clock.Instant // of a task
+	pollUntil clock.Instant // until when a worker that runs out of tasks calls poll
 
 	idle     []*worker // most recently parked last
 	retirer  *time.Timer
@@ -44,9 +46,10 @@ type Scheduler struct {
 	stopped  bool
 }
 
-// New returns a scheduler. It has no goroutines until it has tasks.
-func New() *Scheduler {
-	return &Scheduler{procs: runtime.GOMAXPROCS(0), outbox: newOutbox()}
+// New returns a scheduler. It has no goroutines until it has tasks. A worker that
+// has run out of them may call poll, which may Enqueue more and must not block.
+func New(poll func()) *Scheduler {
+	return &Scheduler{procs: runtime.GOMAXPROCS(0), poll: poll, pollUntil: clock.Now(), outbox: newOutbox()}
 }
 
 // Submit has t run after the tasks that are queued.
@@ -56,7 +59,8 @@ func (s *Scheduler) Submit(t Task) {
 	s.unlockAndWake()
 }
 
-// Enqueue is Submit for a caller that has several tasks. Dispatch must follow.
+// Enqueue is Submit for a caller that has several tasks. Dispatch must follow,
+// unless the caller is poll.
 func (s *Scheduler) Enqueue(t Task) {
 	s.mu.Lock()
 	s.queue.pushBack(t)
@@ -67,6 +71,9 @@ func (s *Scheduler) Enqueue(t Task) {
 // that they take over its place on the processor.
 func (s *Scheduler) Dispatch() {
 	s.mu.Lock()
+	if s.queue.len() > 1 {
+		s.allowPolling(clock.Now())
+	}
 	var spare *worker
 	if s.queue.len() > 0 && (s.spares == 0 || s.doubtSpares()) {
 		spare = s.callSpare()

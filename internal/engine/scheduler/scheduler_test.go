@@ -22,7 +22,7 @@ func (f taskFunc) Run() { f() }
 // start returns a scheduler, with the program on so many processors.
 func start(t *testing.T, procs int) *Scheduler {
 	before := runtime.GOMAXPROCS(procs)
-	s := New()
+	s := New(func() {})
 	t.Cleanup(func() { s.Stop(); runtime.GOMAXPROCS(before) })
 	return s
 }
@@ -92,7 +92,7 @@ func TestNothingIsLost(t *testing.T) {
 
 func TestIdleWorkersEnd(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		s := New()
+		s := New(func() {})
 		runAll(t, s, 500, func(int) { time.Sleep(time.Second) })
 		idle := func(after time.Duration) (workers, ring int) {
 			time.Sleep(after)

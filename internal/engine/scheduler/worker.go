@@ -76,6 +76,9 @@ func (s *Scheduler) runTasks(w *worker) (now clock.Instant, successor *worker) {
 		if s.outbox.due(now) {
 			now = s.flush(w, now)
 		}
+		if s.queue.len() == 0 && ranTask && now < s.pollUntil {
+			s.refill(now)
+		}
 		if s.queue.len() == 0 {
 			now = s.flushLast(w, now, took > minTurn)
 		}
