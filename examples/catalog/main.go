@@ -17,6 +17,7 @@ import (
 	"os"
 	"os/signal"
 	"syscall"
+	"time"
 
 	"github.com/briskhttp/brisk"
 	"github.com/briskhttp/brisk/internal/products"
@@ -43,8 +44,13 @@ func main() {
 	}
 }
 
+// newServer gives a client 10 seconds to send a request and 30 to take the response.
+func newServer() *brisk.Server {
+	return &brisk.Server{ReadTimeout: 10 * time.Second, WriteTimeout: 30 * time.Second, IdleTimeout: 2 * time.Minute}
+}
+
 func servePrefork(addr string, workers int) error {
-	server := new(brisk.Server)
+	server := newServer()
 	p := prefork.New(server)
 	p.Workers, p.Logger = workers, log.New(os.Stdout, "catalog: ", 0)
 	p.Setup = func(prefork.Worker) error {
@@ -59,7 +65,8 @@ func serve(addr string) error {
 	defer stop()
 	context.AfterFunc(ctx, stop) // a second Ctrl-C kills
 
-	server := &brisk.Server{Handler: routes(products.New())}
+	server := newServer()
+	server.Handler = routes(products.New())
 	l, err := net.Listen("tcp", addr)
 	if err != nil {
 		return err
