@@ -52,13 +52,16 @@ func (l *Loan) grow(b []byte, n int) []byte {
 // Reset gives back what has been borrowed for b, which must not be used again. It
 // returns a small, empty slice to use in its place.
 func (l *Loan) Reset(b []byte) []byte {
-	if l.borrowed == nil && cap(b) <= 2*Small {
+	if cap(b) <= 2*Small {
 		return b[:0]
 	}
-	return l.repay()
+	return l.Repay()
 }
 
-func (l *Loan) repay() []byte {
+// Repay is Reset for a caller that no longer has the slice.
+//
+//go:noinline
+func (l *Loan) Repay() []byte {
 	own := l.own
 	if l.borrowed != nil {
 		l.pool.Put(l.borrowed)

@@ -116,21 +116,23 @@ func (p *Pipeline) startReadTimeout() {
 
 // startWriteTimeout comes at the end of a request's head.
 func (p *Pipeline) startWriteTimeout() {
-	d := &p.out.deadlines
-	if timeout := p.config.WriteTimeout; timeout > 0 {
-		d.set(p.sock, p.now().Add(timeout))
-	} else if d.current != clock.Never {
-		d.set(p.sock, clock.Never)
+	if p.config.WriteTimeout > 0 || p.out.deadlines.current != clock.Never {
+		p.resetWriteDeadline()
 	}
+}
+
+func (p *Pipeline) resetWriteDeadline() {
+	p.out.deadlines.set(p.sock, p.now().Deadline(p.config.WriteTimeout))
 }
 
 // finishedInTime reports whether the write deadline has yet to pass, now that
 // the handler is over.
 func (p *Pipeline) finishedInTime() bool {
 	p.forgetTime()
-	deadline := p.out.deadlines.current
-	return deadline == clock.Never || p.now() < deadline
+	return p.out.deadlines.current == clock.Never || p.beforeWriteDeadline()
 }
+
+func (p *Pipeline) beforeWriteDeadline() bool { return p.now() < p.out.deadlines.current }
 
 // SetReadDeadline implements [message.Stream].
 func (p *Pipeline) SetReadDeadline(t time.Time) error {

@@ -9,8 +9,12 @@ const (
 )
 
 // afterSlowTurn is how many quick turns must follow a slow one before replies are
-// held again.
-const afterSlowTurn = 16
+// held again. If fullTrust came before it, one is enough: the machine has probably
+// paused, and sending replies singly costs ten times as much.
+const (
+	afterSlowTurn = 16
+	fullTrust     = 64
+)
 
 // A History is what a connection's earlier turns have shown of how it pipelines.
 // The zero value is that of a new connection.
@@ -26,9 +30,12 @@ func (h *History) mayHold() bool { return h.trust > 0 }
 
 // record notes a turn that had several requests.
 func (h *History) record(requests int, took time.Duration) {
-	if took > quickTurn+time.Duration(requests)*quickPerRequest {
+	switch {
+	case took <= quickTurn+time.Duration(requests)*quickPerRequest:
+		h.trust = min(h.trust+1, fullTrust)
+	case h.trust == fullTrust:
+		h.trust = 0
+	default:
 		h.trust = 1 - afterSlowTurn
-	} else if h.trust <= 0 {
-		h.trust++
 	}
 }

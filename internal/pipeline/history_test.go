@@ -22,8 +22,10 @@ func TestRepliesAreHeldOnlyAfterQuickTurns(t *testing.T) {
 	if !h.mayHold() {
 		t.Error("many quick requests count as a slow turn")
 	}
-	h.record(2, 2*time.Millisecond)
-	if n := quickTurnsNeeded(); n != afterSlowTurn {
-		t.Errorf("after a slow turn, it needs %d", n)
+	for i, want := range []int{1, afterSlowTurn, afterSlowTurn} {
+		h.record(2, 2*time.Millisecond)
+		if n := quickTurnsNeeded(); n != want {
+			t.Errorf("after slow turn %d it needs %d, want %d", i+1, n, want)
+		}
 	}
 }

@@ -103,7 +103,7 @@ func (in *input) fill(sock engine.Conn) error {
 // head may be in use in the present buffer or the usual one.
 func (in *input) shrink() {
 	switch unread := in.end - in.start; {
-	case &in.buf[0] == &in.usual[0]:
+	case (*[minRead]byte)(in.buf) == in.usual: // taking &in.usual[0] would load from it
 		return
 	case unread <= minRead/2:
 		in.moveTo(in.usual[:])
@@ -112,7 +112,7 @@ func (in *input) shrink() {
 	default:
 		return
 	}
-	in.loan.Reset(nil)
+	in.loan.Repay()
 }
 
 // release forgets the connection.

@@ -121,7 +121,7 @@ func (p *Pipeline) Finish(head *message.Reply, body []byte, trailers []message.P
 			o.writeWith(body, nil, nil)
 			p.forgetTime()
 		} else {
-			o.append(body)
+			o.buf = append(o.loan.Grow(o.buf, len(body)), body...)
 		}
 	}
 	drained := p.body.decoder.Done()

@@ -17,12 +17,17 @@ import (
 // anything has been held up, the next writes do not wait: one of them for each
 // microsecond of the delay. However often slow tasks come, they then add about 16
 // µs to the average write, and none if they come often.
+//
+// The garbage collector causes many short delays. After one of those, writes are
+// sent at once only for long enough to cover a next one at the same distance.
 const (
 	maxWrites = 32
 	maxDelay  = 200 * time.Microsecond
 
 	// The outbox is bypassed for this many tasks at first, and at most.
 	firstBypass, maxBypass = 256, 20_000
+	// A short delay is less than longDelay, and earns at least shortBypass.
+	longDelay, shortBypass = 2500 * time.Microsecond, 64
 
 	// Tasks that end within streakGap of each other make a streak. From minStreak
 	// on, it is worth waiting for more.
@@ -44,6 +49,7 @@ type outbox struct {
 	began  clock.Instant // when a worker first saw it not empty; Never until then
 
 	bypass       int           // tasks to go until writes may wait again
+	sinceDelay   int           // tasks since the last delay, up to maxBypass
 	waitingSince clock.Instant // when a task began while other work waited; or Never
 
 	lastEnd    clock.Instant // of a task, or of a flush
@@ -99,13 +105,25 @@ func (o *outbox) checkDelay(now clock.Instant) {
 }
 
 func (o *outbox) noteDelay(delay time.Duration) {
-	if delay > maxDelay {
-		o.bypass = max(o.bypass, int(min(delay.Microseconds(), maxBypass)))
+	if delay <= maxDelay {
+		return
 	}
+	tasks := int(min(delay.Microseconds(), maxBypass))
+	switch {
+	case delay >= longDelay:
+	case o.sinceDelay > tasks/2:
+		tasks = shortBypass // too rare to matter
+	default:
+		tasks = max(2*o.sinceDelay, shortBypass)
+	}
+	o.bypass, o.sinceDelay = max(o.bypass, tasks), 0
 }
 
 func (o *outbox) taskEnded(now clock.Instant) {
-	o.bypass = max(o.bypass-1, 0)
+	o.bypass, o.sinceDelay = max(o.bypass-1, 0), min(o.sinceDelay+1, maxBypass)
+	if o.collecting {
+		o.waitingSince = o.lastEnd // the task may have computed since it was woken
+	}
 	o.checkDelay(now)
 	if now.Sub(o.lastEnd) <= streakGap {
 		o.streak = min(o.streak+1, maxStreak)
@@ -169,10 +187,9 @@ func (s *Scheduler) flushLast(w *worker, now clock.Instant, blocked bool) clock.
 		return now
 	case blocked && len(o.writes) > 0 && o.streak >= minStreak:
 		o.collecting = true
-		began := now
 		now = s.yield(now)
 		o.collecting = false
-		o.noteDelay(now.Sub(began))
+		o.noteDelay(now.Sub(o.lastEnd))
 	}
 	return s.flush(w, now)
 }

@@ -36,7 +36,15 @@ func TestWritesWaitOnlyWhileTasksAreQuick(t *testing.T) {
 	if run(maxDelay, true) || run(time.Second, false) {
 		t.Error("a task that held nothing up for long made a write due")
 	}
-	for took, want := range map[time.Duration]int{300 * time.Microsecond: 300, 3 * time.Millisecond: 3000, time.Minute: maxBypass} {
+	for _, step := range []struct {
+		took time.Duration
+		want int
+	}{
+		{3 * time.Millisecond, 3000}, {time.Minute, maxBypass},
+		{time.Millisecond, shortBypass}, // it comes alone
+		{time.Millisecond, 2 * (shortBypass + 1)},
+	} {
+		took, want := step.took, step.want
 		if !run(took, true) {
 			t.Errorf("a write waits after a task of %v", took)
 		}
