@@ -100,7 +100,7 @@ func TestBadRequestGetsItsStatusAndClose(t *testing.T) {
 			for _, bad := range badRequests {
 				p := site.dial().send(get("/") + bad.raw + lastRequest)
 				p.expect(200, "")
-				res, body := p.reply()
+				res, body := p.response()
 				if res.StatusCode != bad.status || !strings.Contains(body, bad.reason) || !res.Close {
 					t.Errorf("%.80q: got %d %q, close=%v; want %d %q", bad.raw, res.StatusCode, body, res.Close, bad.status, bad.reason)
 				}
@@ -119,7 +119,7 @@ func TestTruncatedRequest(t *testing.T) {
 		for _, raw := range []string{"GET / HTTP/1.1\r\nHo", post("/", "abcd")[:len(post("/", "abcd"))-1], chunked("/", "1\r\na\r\n")} {
 			p := site.dial().send(raw)
 			p.halfClose()
-			res, _ := p.reply()
+			res, _ := p.response()
 			equal(t, raw, res.StatusCode, 400)
 			p.expectClosed()
 		}
@@ -144,13 +144,13 @@ func TestHeadLimit(t *testing.T) {
 			p := site.dial()
 			p.send(sized(limit)).expect(200, "pong")
 			for _, raw := range []string{sized(limit + 1), "GET /" + strings.Repeat("a", 2*limit)} {
-				res, body := site.dial().send(raw).reply()
+				res, body := site.dial().send(raw).response()
 				equal(t, "status", res.StatusCode, 431)
 				contains(t, "reason", body, fmt.Sprintf("limit of %d bytes", limit))
 			}
 		}
 		site := k.start(t, &brisk.Server{Handler: pong, MaxHeaderBytes: 300})
-		res, body := site.dial().send(chunked("/", "0\r\nA: "+strings.Repeat("a", 300))).reply()
+		res, body := site.dial().send(chunked("/", "0\r\nA: "+strings.Repeat("a", 300))).response()
 		equal(t, "status for long trailers", res.StatusCode, 431)
 		contains(t, "reason", body, "trailers are over the limit of 300")
 	})
@@ -178,7 +178,7 @@ func TestClientReadsThe413OfAnOversizedUpload(t *testing.T) {
 			for range size / len(megabyte) {
 				p.send(megabyte)
 			}
-			res, body := p.reply()
+			res, body := p.response()
 			equal(t, "status", res.StatusCode, 413)
 			equal(t, "close", res.Close, true)
 			contains(t, "body", body, fmt.Sprint(limit))
@@ -246,7 +246,7 @@ func TestTimeouts(t *testing.T) {
 			site := k.start(t, &brisk.Server{Handler: echo, ReadTimeout: head, IdleTimeout: -1})
 			idle := site.dial()
 			idle.send(post("/", "a")).expect(200, "a")
-			res, _ := site.dial().send(request("POST /", "Content-Length: 9\r\n", "a")).reply()
+			res, _ := site.dial().send(request("POST /", "Content-Length: 9\r\n", "a")).response()
 			equal(t, "status", res.StatusCode, 408)
 			idle.send(post("/", "b")).expect(200, "b")
 		})

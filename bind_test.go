@@ -167,7 +167,7 @@ func TestBind(t *testing.T) {
 		site := k.serve(t, router)
 		p := site.dial()
 		for _, test := range tests {
-			res, got := p.send(typed("POST "+test.target, test.contentType, test.body)).reply()
+			res, got := p.send(typed("POST "+test.target, test.contentType, test.body)).response()
 			if res.StatusCode != 200 {
 				var problem struct {
 					Status int
@@ -214,7 +214,7 @@ func TestPartsStream(t *testing.T) {
 		for raw, want := range map[string]int{
 			typed("POST /", contentType, body[:80]): 400, typed("POST /", contentType, body[:5000]): 400, typed("POST /", "application/json", "{}"): 415, typed("POST /", contentType, twice): 413,
 		} {
-			res, _ := site.dial().send(raw).reply()
+			res, _ := site.dial().send(raw).response()
 			equal(t, "status", res.StatusCode, want)
 		}
 	})

@@ -40,7 +40,7 @@ func TestUsersTextStaysText(t *testing.T) {
 		res := p.send(request("GET /file/a.txt", "Range: bytes=2-4\r\n", "")).expect(206, "234")
 		equal(t, "disposition", header(res, "Content-Disposition"), "attachment; filename*=utf-8''%3Cb%3E%C3%A9%0D%0ASet-Cookie%3A%20x%3D%221%22")
 		for _, name := range []string{"nothing", "dir", "%2e%2e/a.txt"} {
-			res, _ := p.send(get("/file/" + name)).reply()
+			res, _ := p.send(get("/file/" + name)).response()
 			equal(t, name, fmt.Sprint(res.StatusCode, header(res, "Content-Disposition")), "404")
 		}
 	})

@@ -92,7 +92,7 @@ var nativeCases = map[string]struct {
 	h       brisk.Handler
 	status  int
 	body    string
-	headers string // a line that the reply has, or with a minus, a name that it lacks
+	headers string // a line that the response has, or with a minus, a name that it lacks
 	logged  string
 	broken  bool
 }{
@@ -325,7 +325,7 @@ func TestBodyBounds(t *testing.T) {
 			contains(t, "body", bodyOf(t, res), "3355443")
 		}
 
-		res, _ := site.dial().send(request("POST /", "Expect: 100-continue\r\nContent-Length: 99999999\r\n", "")).reply()
+		res, _ := site.dial().send(request("POST /", "Expect: 100-continue\r\nContent-Length: 99999999\r\n", "")).response()
 		equal(t, "status before any 100", res.StatusCode, 413)
 
 		p := site.dial().send(request("POST /impatient", "Content-Length: 10\r\n", ""))
@@ -334,10 +334,10 @@ func TestBodyBounds(t *testing.T) {
 			p.send("a")
 		}
 		p.expect(200, "10")
-		res, body := p.send(request("POST /impatient", "Content-Length: 10\r\n", "a")).reply()
+		res, body := p.send(request("POST /impatient", "Content-Length: 10\r\n", "a")).response()
 		equal(t, "status", res.StatusCode, 408)
 		contains(t, "reason", body, "for 1s")
-		_, body = site.dial().send(request("POST /streamed", "Content-Length: 10\r\n", "a")).reply()
+		_, body = site.dial().send(request("POST /streamed", "Content-Length: 10\r\n", "a")).response()
 		contains(t, "reason", body, "for 50ms")
 	})
 }
@@ -475,18 +475,18 @@ func TestAllocations(t *testing.T) {
 		"net/http": {http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { io.WriteString(w, "pong") }), get("/"), 2},
 	} {
 		p := defaultKind.serve(t, test.h).dial()
-		raw, reply := []byte(test.raw), make([]byte, 0, 200_000)
+		raw, response := []byte(test.raw), make([]byte, 0, 200_000)
 		p.send(test.raw)
-		// Learn the length of the replies, which does not vary.
+		// Learn the length of the responses, which does not vary.
 		counter := &countingReader{r: p.Conn}
 		p.r.Reset(counter)
 		for range strings.Count(test.raw, "GET") {
-			p.reply()
+			p.response()
 		}
-		reply = reply[:counter.n]
+		response = response[:counter.n]
 		objects := testing.AllocsPerRun(500, func() {
 			p.Conn.Write(raw)
-			if _, err := io.ReadFull(p.Conn, reply); err != nil {
+			if _, err := io.ReadFull(p.Conn, response); err != nil {
 				t.Fatal(err)
 			}
 		})

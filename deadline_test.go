@@ -102,7 +102,7 @@ var timeoutCases = map[string]timeoutCase{
 }
 
 // play runs the case, and returns each event with its time. If warm is set, quick
-// pipelined requests come first, after which Brisk holds replies for one write.
+// pipelined requests come first, after which Brisk holds responses for one write.
 func (c timeoutCase) play(t *testing.T, k kind, unit time.Duration, warm bool) (events []string, times []time.Duration) {
 	site := k.start(t, &brisk.Server{
 		Handler: scripted(unit), ReadHeaderTimeout: time.Duration(c.header) * unit, IdleTimeout: time.Duration(c.idle) * unit,
@@ -210,7 +210,7 @@ func TestReadTimeoutStartsAfterTheHandshake(t *testing.T) {
 	})
 }
 
-// Short replies wait in the outbox, and what the socket does not take from there
+// Short responses wait in the write batch, and what the socket does not take from there
 // must still be given up on.
 func TestWriteTimeoutEndsAClientThatReadsNoShortReplies(t *testing.T) {
 	on(t, engines, func(t *testing.T, k kind) {

@@ -14,14 +14,3 @@
 //	})
 //	brisk.ListenAndServe(":8080", router)
 package brisk
-
-// One request passes through these files, in this order:
-//
-//	serve.go           has internal/engine accept the connection, which is a conn.go
-//	conn_http1.go      takes the requests that have arrived, from internal/pipeline
-//	                   (conn_http2.go and internal/http2 for HTTP/2)
-//	exchange.go        runs the handler
-//	router_serve.go    chooses the route, if the handler is a Router
-//	ctx_*.go           are what a native handler calls; bridge_*.go, an http.Handler
-//	ctx_fail.go        turns an error into a reply
-//	exchange_reply.go  buffers the reply and hands it back to the pipeline

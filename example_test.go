@@ -36,7 +36,7 @@ func ExampleServer_Run() {
 	}
 }
 
-// show prints the reply to a request.
+// show prints the response to a request.
 func show(h http.Handler, method, target, body string) {
 	w, r := httptest.NewRecorder(), httptest.NewRequest(method, target, strings.NewReader(body))
 	r.Header.Set("Content-Type", "application/json")

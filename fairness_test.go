@@ -95,7 +95,7 @@ func TestComputingHandlersArePreemptedAfterAnIdleSpell(t *testing.T) {
 				check(t, err)
 				defer c.Close()
 				p := &peer{Conn: c, t: t, r: bufio.NewReader(c)}
-				p.send(get("/")).reply()
+				p.send(get("/")).response()
 				peers = append(peers, p)
 			}
 			servers = append(servers, server{fmt.Sprint(path[1:], "-on-", procs), path, peers[1:], peers[0], lines})
@@ -127,7 +127,7 @@ func TestComputingHandlersArePreemptedAfterAnIdleSpell(t *testing.T) {
 	}
 }
 
-// The slow handler computes until the client has the quick reply, so a reply that
+// The slow handler computes until the client has the quick response, so a response that
 // waits for its end never comes.
 func TestAFinishedReplyDoesNotWaitForAHandlerThatComputes(t *testing.T) {
 	for _, procs := range []int{1, 2} {
@@ -143,7 +143,7 @@ func TestAFinishedReplyDoesNotWaitForAHandlerThatComputes(t *testing.T) {
 				})})
 				if k.http2 {
 					f := site.dial2()
-					for id := uint32(1); id < 1000; id += 2 { // so that replies are being batched
+					for id := uint32(1); id < 1000; id += 2 { // so that responses are being batched
 						f.open(id, "/", true)
 						f.await(fmt.Sprint(id, " data /"))
 					}
@@ -183,7 +183,7 @@ func TestAFinishedReplyDoesNotWaitForAHandlerThatComputes(t *testing.T) {
 	}
 }
 
-// Each slow handler sees whether the reply before it has been written.
+// Each slow handler sees whether the response before it has been written.
 func TestPipelinedRepliesGoAtOnceWhileHandlersStaySlow(t *testing.T) {
 	l := &countingListener{Listener: defaultKind.listen(t)}
 	var atQuick, waited atomic.Int64

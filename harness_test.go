@@ -193,7 +193,7 @@ func (p *peer) halfClose() {
 	}
 }
 
-// head reads the head of a reply to a GET.
+// head reads the head of a response to a GET.
 func (p *peer) head() *http.Response {
 	p.t.Helper()
 	res, err := http.ReadResponse(p.r, nil)
@@ -201,17 +201,17 @@ func (p *peer) head() *http.Response {
 	return res
 }
 
-// reply reads a whole reply to a GET.
-func (p *peer) reply() (*http.Response, string) {
+// response reads a whole response to a GET.
+func (p *peer) response() (*http.Response, string) {
 	p.t.Helper()
 	res := p.head()
 	return res, bodyOf(p.t, res)
 }
 
-// expect reads a reply and checks its status and body.
+// expect reads a response and checks its status and body.
 func (p *peer) expect(status int, body string) *http.Response {
 	p.t.Helper()
-	res, got := p.reply()
+	res, got := p.response()
 	if res.StatusCode != status || got != body {
 		p.t.Fatalf("got %d %.200q, want %d %.200q", res.StatusCode, got, status, body)
 	}
@@ -275,7 +275,7 @@ var pong = brisk.Handler(func(c brisk.Ctx) error { return c.Text(200, "pong") })
 // lastRequest follows a case's bytes, to show whether the connection survived.
 const lastRequest = "GET /last HTTP/1.1\r\nHost: x\r\nConnection: close\r\n\r\n"
 
-// transcript sends the pieces and then lastRequest, and describes every reply
+// transcript sends the pieces and then lastRequest, and describes every response
 // in a form that does not depend on the clock or on the order of headers.
 func (s *site) transcript(pieces ...string) string {
 	p := s.dial()

@@ -53,7 +53,7 @@ func (f *framer) cancelCalls(id uint32, calls int, path string, fields ...string
 }
 
 func TestHTTP2RepliesMayBeReadLate(t *testing.T) {
-	const replies, size = 20, 3 << 20
+	const responses, size = 20, 3 << 20
 	body := make([]byte, size)
 	kinds := []kind{http2Kinds[0], http2Kinds[3], http2Oracle(http2Kinds[0])}
 	if testing.Short() {
@@ -69,12 +69,12 @@ func TestHTTP2RepliesMayBeReadLate(t *testing.T) {
 		}))
 		client := site.singleConnClient()
 		var unread []*http.Response
-		for range replies {
+		for range responses {
 			res, err := client.Get(site.url("/long"))
 			check(t, err)
 			unread = append(unread, res)
 		}
-		testkit.Eventually(t, "the handlers", func() bool { return written.Load() == replies })
+		testkit.Eventually(t, "the handlers", func() bool { return written.Load() == responses })
 		for _, res := range unread {
 			n, err := io.CopyBuffer(struct{ io.Writer }{io.Discard}, res.Body, make([]byte, 4<<10))
 			check(t, err)

@@ -78,7 +78,7 @@ func newLinkClient(t *testing.T, k kind, config *http.HTTP2Config) *linkClient {
 	return c
 }
 
-// call returns the body of the reply, which must come within a minute.
+// call returns the body of the response, which must come within a minute.
 func (c *linkClient) call(path string, body io.Reader) string {
 	ctx, cancel := context.WithTimeout(c.t.Context(), time.Minute)
 	defer cancel()
@@ -88,8 +88,8 @@ func (c *linkClient) call(path string, body io.Reader) string {
 		return err.Error()
 	}
 	defer res.Body.Close()
-	reply, _ := io.ReadAll(res.Body)
-	return string(reply)
+	response, _ := io.ReadAll(res.Body)
+	return string(response)
 }
 
 func (c *linkClient) upload(path string, size int64) {
@@ -316,8 +316,8 @@ func TestHTTP2StreamsOpenedBeforeOurSettingsWait(t *testing.T) {
 		var calls sync.WaitGroup
 		for range 60 {
 			calls.Go(func() {
-				reply := site.fetch(client, "POST", "/count", nil, io.LimitReader(zeros{}, 200_000), nil)
-				contains(t, "reply", reply, "200000 <nil>")
+				response := site.fetch(client, "POST", "/count", nil, io.LimitReader(zeros{}, 200_000), nil)
+				contains(t, "reply", response, "200000 <nil>")
 			})
 		}
 		calls.Wait()

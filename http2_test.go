@@ -129,7 +129,7 @@ func (f *framer) sync() {
 	f.await("ping true")
 }
 
-// fetch describes a reply, with any interim ones, as Go's client sees it.
+// fetch describes a response, with any interim ones, as Go's client sees it.
 func (s *site) fetch(client *http.Client, method, path string, header http.Header, body io.Reader, trailer http.Header) string {
 	text := ""
 	trace := &httptrace.ClientTrace{Got1xxResponse: func(code int, h textproto.MIMEHeader) error { text += fmt.Sprintln(code, h); return nil }}

@@ -2,11 +2,32 @@ package brisk_test
 
 import (
 	"os/exec"
+	"slices"
 	"strings"
 	"testing"
 )
 
 const module = "github.com/briskhttp/brisk"
+
+// layers lists internal packages from the top down. One may import only those in later rows.
+var layers = [][]string{
+	{"server", "bind"},
+	{"exchange", "pipeline", "http2"},
+	{"route", "http1", "engine"},
+	{"message"},
+}
+
+// against reports whether an import runs up or across the layers.
+func against(pkg, imported string) bool {
+	layer := func(path string) int {
+		return slices.IndexFunc(layers, func(row []string) bool { return slices.Contains(row, strings.TrimPrefix(path, "/internal/")) })
+	}
+	if pkg == "/internal/exchange" && (imported == "/internal/http1" || strings.HasPrefix(imported, "/internal/engine")) {
+		return true // it knows its connection only through interfaces
+	}
+	from, to := layer(pkg), layer(imported)
+	return from >= 0 && to >= 0 && to <= from
+}
 
 // Imports point one way: from the public packages to brisk to internal/.
 func TestImportLayers(t *testing.T) {
@@ -31,6 +52,11 @@ func TestImportLayers(t *testing.T) {
 				t.Errorf("brisk/store must use only the standard library, but imports %s", imported)
 			case core && !allowed:
 				t.Errorf("brisk%s must not import %s", pkg, imported)
+			case pkg == "/middleware" && imported == module+"/prefork":
+				t.Error("middleware must not import prefork")
+			case pkg == "/middleware" && imported == module+"/internal/workerstate" || imported == module+"/internal/ablation":
+			case against(pkg, strings.TrimPrefix(imported, module)):
+				t.Errorf("brisk%s imports %s, against the order of the layers", pkg, imported)
 			case (pkg == "/middleware" || pkg == "/static") && strings.HasPrefix(imported, module+"/internal/"):
 				t.Errorf("brisk%s must use only the public API, but imports %s", pkg, imported)
 			case imported == "unsafe" && !strings.HasPrefix(pkg, "/internal/"):

@@ -52,7 +52,7 @@ func TestMemoryFollowsWhatIsHeldNow(t *testing.T) {
 		"many fields": func(p *peer) {
 			p.send(request("GET /", strings.Repeat("A: a\r\n", 5000), nextHead)).expect(200, "")
 		},
-		"a long reply": func(p *peer) { p.send(get("/long") + nextHead).reply() },
+		"a long reply": func(p *peer) { p.send(get("/long") + nextHead).response() },
 		"a stream that pauses": func(p *peer) {
 			_, err := io.CopyN(io.Discard, p.send(get("/stream")).head().Body, 60_000)
 			check(t, err)

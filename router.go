@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/briskhttp/brisk/internal/errlog"
+	"github.com/briskhttp/brisk/internal/exchange"
 	"github.com/briskhttp/brisk/internal/route"
 )
 
@@ -18,28 +20,14 @@ type Router struct {
 	parent     *Router // nil for the root
 	prefix     string
 	middleware []Middleware
-	settings   settings
+	scope      exchange.Scope
 	hasRoutes  bool
 
 	// Only the root's are used.
-	tree      route.Tree[*endpoint]
+	tree      route.Tree[exchange.Endpoint[Handler]]
 	patterns  []string
-	fallbacks [fallbackKinds]Handler // as given
-	wrapped   [fallbackKinds]Handler // behind the root's middleware
-}
-
-// An endpoint is a route's handler, behind all its middleware.
-type endpoint struct {
-	handler Handler
-	pattern string
-	router  *Router
-}
-
-// settings is what a router lends to its handlers' Ctx.
-type settings struct {
-	onError  func(Ctx, error)
-	validate func(any) error
-	json     *JSONCodec
+	fallbacks [route.MissKinds]Handler // as given
+	wrapped   [route.MissKinds]Handler // behind the root's middleware
 }
 
 // NewRouter returns an empty Router.
@@ -111,8 +99,10 @@ func (r *Router) add(pattern, shown string, h Handler, m []Middleware) {
 	for group := r; group != nil; group = group.parent {
 		h, group.hasRoutes = wrap(h, group.middleware), true
 	}
-	root, caller := r.root(), outsideCaller()
-	if err := root.tree.Add(pattern, fmt.Sprintf("%s:%d", caller.File, caller.Line), &endpoint{h, shown, r}); err != nil {
+	root, caller := r.root(), errlog.UserCaller()
+	endpoint := exchange.Endpoint[Handler]{Handler: h, Scope: &r.scope}
+	err := root.tree.Add(pattern, shown, fmt.Sprintf("%s:%d", caller.File, caller.Line), endpoint)
+	if err != nil {
 		panic("brisk: " + err.Error())
 	}
 	root.patterns = append(root.patterns, pattern)
@@ -135,8 +125,8 @@ func (r *Router) Use(m ...Middleware) {
 	}
 	r.middleware = append(r.middleware, m...)
 	if r.parent == nil {
-		for kind := range r.wrapped {
-			r.setFallback(fallback(kind), r.fallbacks[kind])
+		for kind := route.NotFound; kind < route.MissKinds; kind++ {
+			r.setFallback(kind, r.fallbacks[kind])
 		}
 	}
 }
@@ -147,28 +137,33 @@ func (r *Router) Group(prefix string, m ...Middleware) *Router {
 	if prefix != "" && prefix[0] != '/' {
 		panic(fmt.Sprintf("brisk: the prefix %q must start with a slash", prefix))
 	}
-	return &Router{parent: r, prefix: r.prefix + strings.TrimSuffix(prefix, "/"), middleware: slices.Clone(m)}
+	return &Router{parent: r, scope: exchange.Scope{Parent: &r.scope}, prefix: r.prefix + strings.TrimSuffix(prefix, "/"), middleware: slices.Clone(m)}
 }
 
 // Routes returns the patterns of the whole router, in the order added.
 func (r *Router) Routes() []string { return slices.Clone(r.root().patterns) }
 
 // NotFound sets the handler for a path that has no route. Call it on the root.
-func (r *Router) NotFound(h Handler) { r.setFallback(notFound, h) }
+func (r *Router) NotFound(h Handler) { r.setFallback(route.NotFound, h) }
 
 // MethodNotAllowed sets the handler for a path that has routes only for other
 // methods. The Allow header is set before it runs. Call it on the root.
-func (r *Router) MethodNotAllowed(h Handler) { r.setFallback(wrongMethod, h) }
+func (r *Router) MethodNotAllowed(h Handler) { r.setFallback(route.WrongMethod, h) }
 
-// OnError has f write the reply for each error of the router's handlers, in
+// OnError has f write the response for each error of the router's handlers, in
 // place of problem details. The status is already that of the error, and it has
 // been logged if it should be. If f writes no body, the usual one is sent.
 //
 // A group has its parent's, as with SetValidator and SetJSON, unless given its own.
-func (r *Router) OnError(f func(Ctx, error)) { r.settings.onError = f }
+func (r *Router) OnError(f func(Ctx, error)) {
+	r.scope.OnError = nil
+	if f != nil {
+		r.scope.OnError = func(h exchange.Handle, err error) { f(Ctx{h}, err) }
+	}
+}
 
 // SetValidator has [Ctx.Bind] call f with each value that it has filled.
-func (r *Router) SetValidator(f func(v any) error) { r.settings.validate = f }
+func (r *Router) SetValidator(f func(v any) error) { r.scope.Validate = f }
 
 // A JSONCodec replaces encoding/json in [Ctx.JSON] and [Ctx.Bind].
 type JSONCodec struct {
@@ -181,26 +176,52 @@ func (r *Router) SetJSON(codec JSONCodec) {
 	if codec.Marshal == nil || codec.Unmarshal == nil {
 		panic("brisk: a JSONCodec needs both Marshal and Unmarshal")
 	}
-	r.settings.json = &codec
+	r.scope.JSON = (*exchange.JSONCodec)(&codec)
 }
 
-// lend overrides s with the settings of r and the routers above it.
-func (r *Router) lend(s *settings) {
-	if r.parent != nil {
-		r.parent.lend(s)
+// Serve is the router as a [Handler]. A group is not one.
+func (r *Router) Serve(c Ctx) error {
+	r.mustBeRoot()
+	endpoint, miss := exchange.Route(c.h, &r.tree, &r.scope)
+	switch {
+	case endpoint != nil:
+		return endpoint.Handler(c)
+	case miss == route.NoMiss:
+		return ErrStale
+	case r.wrapped[miss] != nil:
+		return r.wrapped[miss](c)
 	}
-	if r.settings.onError != nil {
-		s.onError = r.settings.onError
-	}
-	if r.settings.validate != nil {
-		s.validate = r.settings.validate
-	}
-	if r.settings.json != nil {
-		s.json = r.settings.json
-	}
+	return defaultFallbacks[miss](c)
 }
 
 // ServeHTTP runs the router on any server.
 func (r *Router) ServeHTTP(w http.ResponseWriter, req *http.Request) {
 	Handler(r.Serve).ServeHTTP(w, req)
+}
+
+// defaultFallbacks answer the requests that reach no route.
+var defaultFallbacks = [route.MissKinds]Handler{
+	route.NotFound:    func(Ctx) error { return &Error{Status: http.StatusNotFound} },
+	route.WrongMethod: func(Ctx) error { return &Error{Status: http.StatusMethodNotAllowed} },
+	route.Redirect:    func(c Ctx) error { return c.Redirect(http.StatusTemporaryRedirect, c.ResponseHeader("Location")) },
+	route.NoPath: func(Ctx) error {
+		return &Error{Status: http.StatusBadRequest, Message: "the request's target is not a path"}
+	},
+}
+
+func (r *Router) setFallback(kind route.MissKind, h Handler) {
+	if r.parent != nil {
+		panic("brisk: NotFound and MethodNotAllowed belong on the root router; a group can have a route for \"/\" instead")
+	}
+	r.fallbacks[kind] = h
+	if h == nil {
+		h = defaultFallbacks[kind]
+	}
+	r.wrapped[kind] = wrap(h, r.middleware)
+}
+
+func (r *Router) mustBeRoot() {
+	if r.parent != nil {
+		panic("brisk: a Group cannot be served by itself; serve the router that it came from")
+	}
 }

@@ -158,7 +158,7 @@ func TestGroupsMountsAndFallbacks(t *testing.T) {
 			"PUT /shops/7/plain":       "200 [1 2 shop late] /shops/7/plain 7",
 			"GET /shops/7/plain/a?b":   "200 [1 2 shop late] /shops/7/plain/a?b 7",
 		} {
-			res, body := p.send(request(line, "", "")).reply()
+			res, body := p.send(request(line, "", "")).response()
 			equal(t, line, fmt.Sprint(res.StatusCode, res.Header["Passed"], " ", body), want)
 		}
 	})

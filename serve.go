@@ -3,21 +3,33 @@ package brisk
 import (
 	"cmp"
 	"context"
-	"crypto/tls"
-	"errors"
 	"net"
 	"net/http"
-	"sync"
-	"time"
 
-	"github.com/briskhttp/brisk/internal/engine"
+	"github.com/briskhttp/brisk/internal/server"
 )
 
-// The pause after a failure to accept doubles from the first to the second.
-const (
-	minAcceptPause = 5 * time.Millisecond
-	maxAcceptPause = time.Second
-)
+// ListenAndServe serves h on the TCP address addr. It always returns an error.
+func ListenAndServe(addr string, h http.Handler) error {
+	return (&Server{Addr: addr, Handler: h}).ListenAndServe()
+}
+
+// ListenAndServeTLS is [ListenAndServe] for HTTPS, with a certificate chain and
+// its key from two PEM files.
+func ListenAndServeTLS(addr, certFile, keyFile string, h http.Handler) error {
+	return (&Server{Addr: addr, Handler: h}).ListenAndServeTLS(certFile, keyFile)
+}
+
+// Serve serves h on l. It always returns an error.
+func Serve(l net.Listener, h http.Handler) error {
+	return (&Server{Handler: h}).Serve(l)
+}
+
+// ServeTLS is [Serve] for HTTPS, with a certificate chain and its key from two
+// PEM files.
+func ServeTLS(l net.Listener, h http.Handler, certFile, keyFile string) error {
+	return (&Server{Handler: h}).ServeTLS(l, certFile, keyFile)
+}
 
 // ListenAndServe listens on s.Addr and calls Serve. It always returns an error:
 // [http.ErrServerClosed] after Shutdown or Close.
@@ -29,8 +41,18 @@ func (s *Server) ListenAndServe() error {
 	return s.Serve(l)
 }
 
+// ListenAndServeTLS listens on s.Addr and calls ServeTLS. It always returns an
+// error: [http.ErrServerClosed] after Shutdown or Close.
+func (s *Server) ListenAndServeTLS(certFile, keyFile string) error {
+	l, err := s.listen(":https")
+	if err != nil {
+		return err
+	}
+	return s.ServeTLS(l, certFile, keyFile)
+}
+
 func (s *Server) listen(defaultAddr string) (net.Listener, error) {
-	if s.phase.Load() == stopped {
+	if s.state.Stopped() {
 		return nil, http.ErrServerClosed
 	}
 	return net.Listen("tcp", cmp.Or(s.Addr, defaultAddr))
@@ -39,108 +61,64 @@ func (s *Server) listen(defaultAddr string) (net.Listener, error) {
 // Serve accepts connections from l and serves them, until l fails or is closed.
 // It closes l and always returns an error: [http.ErrServerClosed] after Shutdown
 // or Close. Connections that are open go on being served.
-func (s *Server) Serve(l net.Listener) error {
-	return s.serve(l, nil)
+func (s *Server) Serve(l net.Listener) error { return s.state.Serve(l, s.config()) }
+
+// ServeTLS is Serve for HTTPS. The two PEM files hold a certificate chain and
+// its key. Their names may be empty if s.TLSConfig can supply a certificate.
+func (s *Server) ServeTLS(l net.Listener, certFile, keyFile string) error {
+	return s.state.ServeTLS(l, s.config(), certFile, keyFile)
 }
 
-// A listener is one call of Serve.
-type listener struct {
-	close   func() error  // closes the net.Listener, once
-	closing chan struct{} // closed by close
-	done    chan struct{} // closed when no more connections will be added
-}
-
-func (s *Server) serve(l net.Listener, config *tls.Config) error {
-	s.prepare()
-	ln := &listener{closing: make(chan struct{}), done: make(chan struct{})}
-	ln.close = sync.OnceValue(func() error {
-		close(ln.closing)
-		return l.Close()
-	})
-	defer ln.close()
-
-	e, err := engine.New(s.engineMode())
+// Run listens on s.Addr and calls RunOn.
+func (s *Server) Run(ctx context.Context) error {
+	defaultAddr := ":http"
+	if server.HasCertificate(s.TLSConfig) {
+		defaultAddr = ":https"
+	}
+	l, err := s.listen(defaultAddr)
 	if err != nil {
 		return err
 	}
-	defer e.Stop()
-	if !s.track(ln, e) {
-		return http.ErrServerClosed
-	}
-	defer s.untrack(ln)
-
-	base := context.Background()
-	if s.BaseContext != nil {
-		if base = s.BaseContext(l); base == nil {
-			panic("brisk: Server.BaseContext returned nil; return context.Background() instead")
-		}
-	}
-	base = context.WithValue(base, http.ServerContextKey, s.std)
-	base = context.WithValue(base, drainingKey{}, s.signals.get().draining)
-	open := func(sock engine.Conn, nc net.Conn) engine.Session { return s.newConn(base, sock, nc) }
-
-	for pause := minAcceptPause; ; {
-		err := e.Accept(l, config, open)
-		switch {
-		case err == nil:
-			pause = minAcceptPause
-			continue
-		case s.phase.Load() == stopped:
-			return http.ErrServerClosed
-		case !temporary(err):
-			return err
-		}
-		logTo(s.ErrorLog, "cannot accept a connection: %v; trying again in %v", err, pause)
-		select {
-		case <-time.After(pause):
-		case <-ln.closing:
-		}
-		pause = min(2*pause, maxAcceptPause)
-	}
+	return s.RunOn(ctx, l)
 }
 
-func (s *Server) engineMode() engine.Mode {
-	switch {
-	case s.ConnState != nil || s.ConnContext != nil || len(s.TLSNextProto) > 0:
-		return engine.Exposed
-	case s.Portable:
-		return engine.Portable
-	}
-	return engine.Sharded
+// RunOn serves on l until ctx ends, over TLS if s.TLSConfig can supply a
+// certificate. Then it closes the channel of [Draining], serves for
+// s.DrainDelay more, shuts down, and returns when every request has finished.
+// The end of ctx does not cancel the requests' contexts.
+//
+// It returns nil after a clean stop, whether by ctx, Shutdown or Close. It
+// returns an error if l fails, or if s.DrainTimeout cuts requests off.
+func (s *Server) RunOn(ctx context.Context, l net.Listener) error {
+	return s.state.Run(ctx, l, s.config())
 }
 
-// temporary reports whether Accept may work later, as after running out of
-// descriptors. Listeners have no other way to say so.
-func temporary(err error) bool {
-	var e interface{ Temporary() bool }
-	return errors.As(err, &e) && e.Temporary()
-}
+// Shutdown stops the server without breaking off a request. It closes the
+// listeners and the idle connections, and waits until the busy ones have
+// finished or ctx ends. It neither closes nor waits for hijacked connections.
+// It returns the error of ctx, or else any from closing a listener.
+//
+// Serve returns at once, so a program must wait for Shutdown, not for Serve.
+// [Server.Run] does that. The server cannot be used again.
+func (s *Server) Shutdown(ctx context.Context) error { return s.state.Shutdown(ctx) }
 
-// track records a listener and its engine, unless the server has stopped.
-func (s *Server) track(ln *listener, e *engine.Engine) bool {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.phase.Load() == stopped {
-		return false
-	}
-	if s.listeners == nil {
-		s.listeners = make(map[*listener]struct{})
-		s.engines = make(map[*engine.Engine]struct{})
-	}
-	for old := range s.engines {
-		select {
-		case <-old.Done():
-			delete(s.engines, old)
-		default:
-		}
-	}
-	s.listeners[ln], s.engines[e] = struct{}{}, struct{}{}
-	return true
-}
+// Close closes the listeners and every connection that is not hijacked, at
+// once. It returns any error from closing a listener.
+func (s *Server) Close() error { return s.state.Close() }
 
-func (s *Server) untrack(ln *listener) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	delete(s.listeners, ln)
-	close(ln.done)
-}
+// RegisterOnShutdown has Shutdown start f on a goroutine of its own. Use it to
+// wind down hijacked connections.
+func (s *Server) RegisterOnShutdown(f func()) { s.state.RegisterOnShutdown(f) }
+
+// SetKeepAlivesEnabled says whether a connection may carry more than one
+// request, as it may by default. Turning that off closes the idle ones.
+func (s *Server) SetKeepAlivesEnabled(v bool) { s.state.SetKeepAlivesEnabled(v) }
+
+// Connections returns how many connections are open, apart from hijacked ones.
+func (s *Server) Connections() (n int) { return s.state.Connections() }
+
+// Draining returns a channel that is closed when the server of a request begins
+// to stop. A stream should end when that happens, and a readiness check should
+// fail. ctx is the request's context, or one derived from it. On a server other
+// than Brisk's the channel is nil, and so is never ready.
+func Draining(ctx context.Context) <-chan struct{} { return server.Draining(ctx) }

@@ -4,24 +4,12 @@ import (
 	"context"
 	"crypto/tls"
 	"log"
-	"math"
 	"net"
 	"net/http"
-	"sync"
-	"sync/atomic"
 	"time"
 
-	"github.com/briskhttp/brisk/internal/backstage"
-	"github.com/briskhttp/brisk/internal/engine"
-	"github.com/briskhttp/brisk/internal/http2"
-	"github.com/briskhttp/brisk/internal/pipeline"
-)
-
-const (
-	defaultReadHeaderTimeout = 30 * time.Second
-	// Longer than cloud load balancers keep their connections, so that they
-	// close first and never race a request against our close.
-	defaultIdleTimeout = 15 * time.Minute
+	"github.com/briskhttp/brisk/internal/exchange"
+	"github.com/briskhttp/brisk/internal/server"
 )
 
 // A Server serves HTTP. It has the fields and methods of [http.Server], and
@@ -54,7 +42,7 @@ type Server struct {
 	ReadHeaderTimeout time.Duration
 
 	// WriteTimeout bounds the time from the end of a request's head to the end
-	// of its reply. Zero or less means no bound.
+	// of its response. Zero or less means no bound.
 	WriteTimeout time.Duration
 
 	// IdleTimeout is how long a connection may wait for its next request. If
@@ -109,126 +97,24 @@ type Server struct {
 	// means no bound.
 	DrainTimeout time.Duration
 
-	prepareOnce sync.Once
-	std         *http.Server // what handlers find under http.ServerContextKey
-	native      Handler      // Handler, if it is one
-	protocols   http.Protocols
-	http1       pipeline.Config
-	http2       http2.Config
-	workspaces  sync.Pool // of *workspace
-	date        dateCache
-
-	phase        atomic.Int32
-	stoppedAt    time.Time // set before phase
-	noKeepAlives atomic.Bool
-	signals      signals
-
-	mu         sync.Mutex
-	listeners  map[*listener]struct{}
-	engines    map[*engine.Engine]struct{}
-	onShutdown []func()
-	deputy     *backstage.Deputy // does not change once the server has stopped
+	state server.Server
 }
 
-// ListenAndServe serves h on the TCP address addr. It always returns an error.
-func ListenAndServe(addr string, h http.Handler) error {
-	return (&Server{Addr: addr, Handler: h}).ListenAndServe()
-}
-
-// ListenAndServeTLS is [ListenAndServe] for HTTPS, with a certificate chain and
-// its key from two PEM files.
-func ListenAndServeTLS(addr, certFile, keyFile string, h http.Handler) error {
-	return (&Server{Addr: addr, Handler: h}).ListenAndServeTLS(certFile, keyFile)
-}
-
-// Serve serves h on l. It always returns an error.
-func Serve(l net.Listener, h http.Handler) error {
-	return (&Server{Handler: h}).Serve(l)
-}
-
-// ServeTLS is [Serve] for HTTPS, with a certificate chain and its key from two
-// PEM files.
-func ServeTLS(l net.Listener, h http.Handler, certFile, keyFile string) error {
-	return (&Server{Handler: h}).ServeTLS(l, certFile, keyFile)
-}
-
-// prepare works out, once, what follows from the fields.
-func (s *Server) prepare() {
-	s.prepareOnce.Do(func() {
-		s.std = &http.Server{
-			Addr: s.Addr, Handler: s.Handler, DisableGeneralOptionsHandler: s.DisableGeneralOptionsHandler,
-			TLSConfig: s.TLSConfig, TLSNextProto: s.TLSNextProto, HTTP2: s.HTTP2, Protocols: s.Protocols,
-			ReadTimeout: s.ReadTimeout, ReadHeaderTimeout: s.ReadHeaderTimeout,
-			WriteTimeout: s.WriteTimeout, IdleTimeout: s.IdleTimeout, MaxHeaderBytes: s.MaxHeaderBytes,
-			ConnState: s.ConnState, BaseContext: s.BaseContext, ConnContext: s.ConnContext, ErrorLog: s.ErrorLog,
-		}
-		s.native = nativeForm(s.Handler)
-		s.http1 = pipeline.Config{
-			MaxHead:      s.maxHeaderBytes(),
-			ReadTimeout:  s.ReadTimeout,
-			WriteTimeout: s.WriteTimeout,
-			KeepAlive:    s.keepsAlive,
-			Date:         s.date.now,
-		}
-		s.http2 = http2.Config{
-			MaxHead:      s.maxHeaderBytes(),
-			HeadTimeout:  s.readHeaderTimeout(),
-			IdleTimeout:  s.idleTimeout(),
-			ReadTimeout:  s.ReadTimeout,
-			WriteTimeout: s.WriteTimeout,
-			KeepAlive:    s.keepsAlive,
-			Panicked:     func(v any) { logPanic(s.ErrorLog, "an HTTP/2 connection", v) },
-			Stopped:      func() bool { return s.phase.Load() == stopped },
-			Date:         s.date.now,
-		}
-		s.http2.Tune(s.HTTP2)
-		if s.Protocols != nil {
-			s.protocols = *s.Protocols
-		} else {
-			s.protocols.SetHTTP1(true)
-			s.protocols.SetHTTP2(s.TLSNextProto == nil || s.TLSNextProto["h2"] != nil)
-		}
-		s.workspaces.New = func() any { return newWorkspace(s) }
-	})
-}
-
-func (s *Server) handler() http.Handler {
-	if s.Handler == nil {
-		return http.DefaultServeMux
+// config returns the settings for one call of Serve or Run.
+func (s *Server) config() *server.Config {
+	return &server.Config{
+		Addr: s.Addr, Handler: &s.Handler, Native: nativeHandler, DisableGeneralOptionsHandler: s.DisableGeneralOptionsHandler,
+		TLSConfig: s.TLSConfig, TLSNextProto: s.TLSNextProto, HTTP2: s.HTTP2, Protocols: s.Protocols,
+		ReadTimeout: s.ReadTimeout, ReadHeaderTimeout: s.ReadHeaderTimeout,
+		WriteTimeout: s.WriteTimeout, IdleTimeout: s.IdleTimeout, MaxHeaderBytes: s.MaxHeaderBytes,
+		ConnState: s.ConnState, BaseContext: s.BaseContext, ConnContext: s.ConnContext, ErrorLog: s.ErrorLog,
+		Portable: s.Portable, DrainDelay: s.DrainDelay, DrainTimeout: s.DrainTimeout,
 	}
-	return s.Handler
 }
 
-func (s *Server) maxHeaderBytes() int {
-	if s.MaxHeaderBytes <= 0 {
-		return http.DefaultMaxHeaderBytes
+func nativeHandler(h http.Handler) exchange.Handler {
+	if native := nativeForm(h); native != nil {
+		return exchangeHandler(native)
 	}
-	return min(s.MaxHeaderBytes, math.MaxInt32/2)
-}
-
-func (s *Server) readHeaderTimeout() time.Duration {
-	return firstTimeout(s.ReadHeaderTimeout, s.ReadTimeout, defaultReadHeaderTimeout)
-}
-
-func (s *Server) idleTimeout() time.Duration {
-	return firstTimeout(s.IdleTimeout, s.ReadTimeout, defaultIdleTimeout)
-}
-
-// firstTimeout returns the first setting that is not zero, or zero, for no
-// timeout, if that one is negative.
-func firstTimeout(settings ...time.Duration) time.Duration {
-	for _, d := range settings {
-		if d != 0 {
-			return max(d, 0)
-		}
-	}
-	return 0
-}
-
-// logTo writes to l, or to the standard logger if l is nil.
-func logTo(l *log.Logger, format string, args ...any) {
-	if l == nil {
-		l = log.Default()
-	}
-	l.Printf("brisk: "+format, args...)
+	return nil
 }

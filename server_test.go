@@ -81,7 +81,7 @@ func TestHooksSeeWhatTheyDoUnderNetHTTP(t *testing.T) {
 			}),
 		}).dial()
 		for _, r := range raw {
-			p.send(r).reply()
+			p.send(r).response()
 		}
 		p.Close()
 		testkit.Receive(t, ended, "the last state")

@@ -229,7 +229,7 @@ func TestReadLeftRunningIsInterrupted(t *testing.T) {
 	})
 }
 
-// http.Transport reads a body once more after its last byte, and a proxy's reply may have begun by then.
+// http.Transport reads a body once more after its last byte, and a proxy's response may have begun by then.
 func TestBodyThatHasEndedStillEndsOnceTheReplyHasBegun(t *testing.T) {
 	on(t, engines, func(t *testing.T, k kind) {
 		k.serve(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {

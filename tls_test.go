@@ -130,7 +130,7 @@ func TestPlainHTTPOnATLSPort(t *testing.T) {
 	on(t, tlsKinds, func(t *testing.T, k kind) {
 		plain := &site{t: t, kind: defaultKind, listener: k.serve(t, pong).listener}
 		for _, raw := range []string{get("/"), request("DELETE /", "", ""), post("/", long)} {
-			res, body := plain.dial().send(raw).reply()
+			res, body := plain.dial().send(raw).response()
 			equal(t, "status", res.StatusCode, 400)
 			contains(t, "reason", body, "plain HTTP was sent to an HTTPS port")
 		}

@@ -11,9 +11,9 @@ import (
 	"github.com/briskhttp/brisk/internal/message"
 )
 
-// A replyBody is the stream of a reply's body. It owns the connection from the
+// A responseBody is the stream of a response's body. It owns the connection from the
 // start of the call until it has an error, which at the end is io.EOF.
-type replyBody struct {
+type responseBody struct {
 	conn *conn
 	// The trailers go to one of these.
 	trailer *Header
@@ -23,7 +23,7 @@ type replyBody struct {
 	err error
 }
 
-func (b *replyBody) Read(p []byte) (int, error) {
+func (b *responseBody) Read(p []byte) (int, error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if b.err != nil {
@@ -43,7 +43,7 @@ func (b *replyBody) Read(p []byte) (int, error) {
 
 // Ready reports whether a Read would return without waiting for the server.
 // Package proxy flushes before one that would not.
-func (b *replyBody) Ready() bool {
+func (b *responseBody) Ready() bool {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if b.err != nil {
@@ -61,7 +61,7 @@ func (b *replyBody) Ready() bool {
 	return err != nil || cn.start < cn.end || cn.decoder.Done()
 }
 
-func (b *replyBody) keepTrailer() {
+func (b *responseBody) keepTrailer() {
 	switch t := &b.conn.decoder.Trailer; {
 	case len(t.Fields) == 0:
 	case b.std == nil:
@@ -73,7 +73,7 @@ func (b *replyBody) keepTrailer() {
 	}
 }
 
-func (b *replyBody) Close() error {
+func (b *responseBody) Close() error {
 	if !b.mu.TryLock() {
 		b.conn.interrupt(http.ErrBodyReadAfterClose, b)
 		b.mu.Lock()
@@ -89,7 +89,7 @@ func (b *replyBody) Close() error {
 }
 
 // fail gives the body up, for the given reason.
-func (b *replyBody) fail(err error) *Error {
+func (b *responseBody) fail(err error) *Error {
 	host := b.conn.pool.origin.String()
 	b.Close()
 	return &Error{Stage: StageBody, Host: host, Err: err}
@@ -97,7 +97,7 @@ func (b *replyBody) fail(err error) *Error {
 
 // interrupt closes the connection from beside its call, unless owner is not nil
 // and no longer has it.
-func (cn *conn) interrupt(why error, owner *replyBody) {
+func (cn *conn) interrupt(why error, owner *responseBody) {
 	c := cn.client
 	c.mu.Lock()
 	ours := (owner == nil || cn.owner == owner) && c.forget(cn, why)
@@ -115,41 +115,31 @@ func (cn *conn) readBody(p []byte) (n int, err error) {
 		}
 		return cn.Read(p)
 	}
-	for d := &cn.decoder; ; {
-		var used int
-		n, used, err = d.Decode(p, cn.in[cn.start:cn.end])
-		cn.start += used
-		switch direct := min(d.Plain()-1, int64(len(p))); {
-		case err != nil || d.Done() || n > 0 || len(p) == 0:
-		case direct >= bufferSize: // but the end comes through the buffer, to show any surplus
-			if n, err = cn.Read(p[:direct]); n > 0 {
-				d.Took(n)
-				err = nil
-			}
-		default:
-			err = cn.fill()
-		}
-		switch {
-		case err == io.EOF:
-			return n, io.ErrUnexpectedEOF
-		case err == nil && d.Done():
-			return n, io.EOF
-		case err != nil || n > 0 || len(p) == 0:
-			return n, err
-		}
+	return cn.decoder.Read(p, (*bodySource)(cn))
+}
+
+// A bodySource is a connection's input as an [http1.Source].
+type bodySource conn
+
+func (s *bodySource) Unread() []byte { return s.in[s.start:s.end] }
+func (s *bodySource) Skip(n int)     { s.start += n }
+
+func (s *bodySource) Fill(dst []byte, plain int64) (int, error) {
+	// The last byte comes through the buffer, so that any surplus after it is seen.
+	if direct := min(plain-1, int64(len(dst))); direct >= bufferSize {
+		return (*conn)(s).Read(dst[:direct])
 	}
+	return 0, (*conn)(s).fill()
 }
 
 // skipBody drops what has arrived of the body, and reports whether that was all.
 func (cn *conn) skipBody() bool {
-	var scratch [512]byte
-	for !cn.untilClose && !cn.decoder.Done() && cn.start < cn.end {
-		_, used, err := cn.decoder.Decode(scratch[:], cn.in[cn.start:cn.end])
-		if cn.start += used; err != nil {
-			return false
-		}
+	if cn.untilClose {
+		return false
 	}
-	return !cn.untilClose && cn.decoder.Done()
+	used, err := cn.decoder.Discard(cn.in[cn.start:cn.end])
+	cn.start += used
+	return err == nil && cn.decoder.Done()
 }
 
 // handOver takes the connection out of the pool, for another protocol.

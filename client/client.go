@@ -7,7 +7,7 @@
 // [http.Client] can add redirects and cookies.
 //
 // A request is sent a second time only if a connection from the pool failed
-// before any of the reply came, and only if that is safe: see [Error].
+// before any of the response came, and only if that is safe: see [Error].
 package client
 
 import (
@@ -48,7 +48,7 @@ type Client struct {
 	// MaxConnsPerHost bounds the connections to one origin, 512 by default.
 	// Further requests wait their turn, first come first served.
 	MaxConnsPerHost int
-	// MaxHeaderBytes bounds a reply's head, and its trailers: 1 MiB by default.
+	// MaxHeaderBytes bounds a response's head, and its trailers: 1 MiB by default.
 	MaxHeaderBytes int
 	// MaxBodyBytes bounds the body that Do reads, 32 MiB by default. A stream
 	// has no limit.
@@ -57,7 +57,7 @@ type Client struct {
 	// handshake: 30 seconds by default.
 	DialTimeout time.Duration
 	// ResponseHeaderTimeout bounds how long the server may take to accept a piece of the
-	// request, and then to send the head of its reply. By default only the
+	// request, and then to send the head of its response. By default only the
 	// context bounds that.
 	ResponseHeaderTimeout time.Duration
 	// IdleTimeout is how long an unused connection is kept, 90 seconds by default.
@@ -96,8 +96,8 @@ func (c *Client) maxHeaderBytes() int {
 	return setting(c.MaxHeaderBytes, http.DefaultMaxHeaderBytes, math.MaxInt32/2)
 }
 
-// Do sends req and reads the whole reply into res, whose memory it reuses. A
-// reply of any status is a success. An error is an [*Error].
+// Do sends req and reads the whole response into res, whose memory it reuses. A
+// response of any status is a success. An error is an [*Error].
 //
 // The end of ctx ends the call, at whatever stage, within about 10 ms.
 func (c *Client) Do(ctx context.Context, req *Request, res *Response) error {
@@ -130,7 +130,7 @@ func (c *Client) Do(ctx context.Context, req *Request, res *Response) error {
 	return nil
 }
 
-// Open is [Client.Do], but returns when the reply's head has come, and leaves
+// Open is [Client.Do], but returns when the response's head has come, and leaves
 // the body in res.Stream. The caller must close that. Until then ctx goes on
 // applying, and req.Body must not change.
 func (c *Client) Open(ctx context.Context, req *Request, res *Response) error {
@@ -144,9 +144,9 @@ func (c *Client) Open(ctx context.Context, req *Request, res *Response) error {
 	return err
 }
 
-// exchange sends a request, twice if need be, and reads the reply's head into
+// exchange sends a request, twice if need be, and reads the response's head into
 // res. It returns the stream of what follows, which is body if that is a body.
-func (c *Client) exchange(ctx context.Context, call *call, res *Response, body *replyBody) (io.ReadCloser, error) {
+func (c *Client) exchange(ctx context.Context, call *call, res *Response, body *responseBody) (io.ReadCloser, error) {
 	for first := (*Error)(nil); ; {
 		cn, failure := c.acquire(ctx, call, body, first != nil)
 		if failure != nil {

@@ -138,26 +138,26 @@ func TestANativeCallAllocatesNothing(t *testing.T) {
 }
 
 func TestLimits(t *testing.T) {
-	reply := func(text string) *client.Request {
+	response := func(text string) *client.Request {
 		return &client.Request{URL: testkit.NewScript(t, func(c *testkit.Caller) { c.Request(); c.Say(text) }).URL}
 	}
 	c, res := newClient(t), new(client.Response)
 	c.MaxHeaderBytes, c.MaxBodyBytes = 100, 5
 	long := strings.Repeat("a", 100)
-	failure(t, c.Do(t.Context(), reply(head200+"A: "+long), res), client.StageHead, "limit of 100 bytes")
-	failure(t, c.Do(t.Context(), reply(strings.Repeat("HTTP/1.1 102 \r\n\r\n", 9)+ok), res), client.StageHead, "limit of 100 bytes")
-	failure(t, c.Do(t.Context(), reply(chunked+"0\r\nA: "+long), res), client.StageBody, "limit of 100 bytes")
+	failure(t, c.Do(t.Context(), response(head200+"A: "+long), res), client.StageHead, "limit of 100 bytes")
+	failure(t, c.Do(t.Context(), response(strings.Repeat("HTTP/1.1 102 \r\n\r\n", 9)+ok), res), client.StageHead, "limit of 100 bytes")
+	failure(t, c.Do(t.Context(), response(chunked+"0\r\nA: "+long), res), client.StageBody, "limit of 100 bytes")
 	for _, text := range []string{head200 + "Content-Length: 9999999999\r\n\r\n", chunked + "6\r\n123456\r\n0\r\n\r\n", head200 + "\r\n123456"} {
-		err := c.Do(t.Context(), reply(text), res)
+		err := c.Do(t.Context(), response(text), res)
 		if !errors.Is(failure(t, err, client.StageBody, "limit of 5 bytes"), client.ErrBodyTooLarge) {
 			t.Error(err)
 		}
 	}
-	check(t, c.Do(t.Context(), reply(chunked+"5\r\n12345\r\n0\r\nA: 1\r\n\r\n"), res))
+	check(t, c.Do(t.Context(), response(chunked+"5\r\n12345\r\n0\r\nA: 1\r\n\r\n"), res))
 	if string(res.Body) != "12345" || res.Trailer.Get("a") != "1" {
 		t.Errorf("%q, %q", res.Body, res.Trailer.Get("a"))
 	}
-	check(t, c.Open(t.Context(), reply(head200+"\r\n"+long), res))
+	check(t, c.Open(t.Context(), response(head200+"\r\n"+long), res))
 	if body, _ := io.ReadAll(res.Stream); string(body) != long {
 		t.Errorf("a stream has no limit, but got %q", body)
 	}
@@ -193,7 +193,7 @@ func TestBodiesStreamBothWaysAtOnce(t *testing.T) {
 		if rest, err := io.ReadAll(res.Stream); len(rest) > 0 || err != nil || res.Trailer.Get("Sum") != "3" {
 			t.Errorf("%q, %v, %q", rest, err, res.Trailer.Get("Sum"))
 		}
-		// More than the sockets hold, so the reply must be read during the upload.
+		// More than the sockets hold, so the response must be read during the upload.
 		big := make([]byte, 24<<20)
 		rand.NewChaCha8([32]byte{}).Read(big)
 		check(t, c.Do(t.Context(), &client.Request{Method: http.MethodPut, URL: server.URL, Body: big}, res))

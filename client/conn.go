@@ -22,17 +22,17 @@ const (
 	// maxKeptBuffer is the largest buffer that an idle connection keeps.
 	maxKeptBuffer = 32 << 10
 	// maxInline is the largest body that is written with its head. A socket
-	// takes that much at once, so no early reply can be missed meanwhile.
+	// takes that much at once, so no early response can be missed meanwhile.
 	maxInline = 16 << 10
 	// briefIdle is about what a goroutine takes to notice input, so a connection
 	// that has been idle for less is not worth watching with one.
 	briefIdle = 50 * time.Microsecond
 )
 
-// answered is the due time of a call that has its reply's head.
+// answered is the due time of a call that has its response's head.
 const answered = -1
 
-var errNoReply = fmt.Errorf("the server closed the connection without a reply: %w", io.EOF)
+var errNoResponse = fmt.Errorf("the server closed the connection without a reply: %w", io.EOF)
 
 // A conn is a connection to a server.
 type conn struct {
@@ -58,7 +58,7 @@ type conn struct {
 
 	// Client.mu guards the rest.
 	ctx       context.Context
-	owner     *replyBody // nil while idle
+	owner     *responseBody // nil while idle
 	calls     uint64
 	unwatch   func()
 	rounds    int
@@ -74,9 +74,9 @@ type progress struct {
 	stage      Stage
 	reused     bool
 	repeatable bool // sending the request again would do no harm
-	heard      bool // some of a reply has come
+	heard      bool // some of a response has come
 	closing    bool // the connection ends with this call
-	untilClose bool // and so does the reply's body
+	untilClose bool // and so does the response's body
 	uploading  bool
 }
 
@@ -240,7 +240,7 @@ func (cn *conn) receive(call *call, res *Response) error {
 }
 
 func (cn *conn) readHead(res *Response, limit int) (size int, err error) {
-	var parser http1.ReplyParser
+	var parser http1.ResponseParser
 	head := &res.head
 	head.Block = res.Header.block
 	for size == 0 {
@@ -252,7 +252,7 @@ func (cn *conn) readHead(res *Response, limit int) (size int, err error) {
 		case err == io.EOF && cn.heard:
 			return 0, io.ErrUnexpectedEOF
 		case err == io.EOF:
-			return 0, errNoReply
+			return 0, errNoResponse
 		case err != nil:
 			return 0, err
 		}
@@ -263,7 +263,7 @@ func (cn *conn) readHead(res *Response, limit int) (size int, err error) {
 }
 
 // openBody returns the stream of what follows the final head.
-func (cn *conn) openBody(call *call, res *Response, body *replyBody) io.ReadCloser {
+func (cn *conn) openBody(call *call, res *Response, body *responseBody) io.ReadCloser {
 	head, length := &res.head, res.ContentLength
 	cn.stage, cn.closing = StageBody, cn.closing || head.Close
 	switch {
@@ -284,7 +284,7 @@ func (cn *conn) openBody(call *call, res *Response, body *replyBody) io.ReadClos
 	return body
 }
 
-// finish ends a call whose reply has been read to its end.
+// finish ends a call whose response has been read to its end.
 func (cn *conn) finish() {
 	if cn.uploading && !cn.upload.succeeds() || cn.closing || cn.start != cn.end {
 		cn.close(nil)

@@ -5,7 +5,7 @@ import (
 	"fmt"
 )
 
-// ErrBodyTooLarge is the cause when a reply's body is over MaxBodyBytes.
+// ErrBodyTooLarge is the cause when a response's body is over MaxBodyBytes.
 var ErrBodyTooLarge = errors.New("the body is over the limit")
 
 // A Stage is a part of a call.
@@ -19,8 +19,8 @@ const (
 	StageTunnel               // asking the proxy for a tunnel
 	StageTLS                  // the handshake
 	StageSend                 // writing the request
-	StageHead                 // waiting for the reply's head, and parsing it
-	StageBody                 // reading the reply's body
+	StageHead                 // waiting for the response's head, and parsing it
+	StageBody                 // reading the response's body
 )
 
 func (s Stage) String() string {

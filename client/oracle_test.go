@@ -31,12 +31,12 @@ func gzipped(text string) string {
 	return fmt.Sprintf("%sContent-Encoding: gzip\r\nContent-Length: %d\r\n\r\n%s", head200, b.Len(), &b)
 }
 
-// account gives a raw reply to a transport, and says what it made of that and
+// account gives a raw response to a transport, and says what it made of that and
 // whether it then used the connection again.
-func account(t *testing.T, transport http.RoundTripper, method, reply string, dripped bool) string {
+func account(t *testing.T, transport http.RoundTripper, method, response string, dripped bool) string {
 	server := testkit.NewScript(t, func(c *testkit.Caller) {
 		if c.Number == 1 && c.Request() {
-			text, closes := strings.CutSuffix(reply, hangUp)
+			text, closes := strings.CutSuffix(response, hangUp)
 			for i := 0; dripped && i < 200 && len(text) > 0; i++ {
 				c.Say(text[:1])
 				text = text[1:]
@@ -67,7 +67,7 @@ func account(t *testing.T, transport http.RoundTripper, method, reply string, dr
 }
 
 func TestRepliesAreReadAsNetHTTPReadsThem(t *testing.T) {
-	replies := []string{
+	responses := []string{
 		ok,
 		head200 + "Content-Length: 0\r\n\r\n",
 		head200 + "content-LENGTH:  2 \r\nx-a:1\r\nX-A: 2\r\nEmpty:\r\nX-Latin: caf\xe9\r\n\r\nok",
@@ -131,14 +131,14 @@ func TestRepliesAreReadAsNetHTTPReadsThem(t *testing.T) {
 	}
 	forHead := []string{head200 + "Content-Length: 100\r\n\r\n", chunked, head200 + "\r\n", head200 + "Content-Encoding: gzip\r\nContent-Length: 9\r\n\r\n"}
 	bothKinds(t, func(t *testing.T, newClient func() *client.Client) {
-		for method, replies := range map[string][]string{http.MethodGet: replies, http.MethodHead: forHead} {
-			for _, reply := range replies {
+		for method, responses := range map[string][]string{http.MethodGet: responses, http.MethodHead: forHead} {
+			for _, response := range responses {
 				oracle := new(http.Transport)
-				want := account(t, oracle, method, reply, false)
+				want := account(t, oracle, method, response, false)
 				oracle.CloseIdleConnections()
 				for _, dripped := range []bool{false, true} {
-					if got := account(t, newClient(), method, reply, dripped); got != want {
-						t.Errorf("%s %.200q\n got %.300s\nwant %.300s", method, reply, got, want)
+					if got := account(t, newClient(), method, response, dripped); got != want {
+						t.Errorf("%s %.200q\n got %.300s\nwant %.300s", method, response, got, want)
 					}
 				}
 			}
@@ -148,14 +148,14 @@ func TestRepliesAreReadAsNetHTTPReadsThem(t *testing.T) {
 
 // These are in the manual.
 func TestWhereRepliesAreReadOtherwise(t *testing.T) {
-	for reply, want := range map[string]string{
+	for response, want := range map[string]string{
 		head200 + "Content-Length : 2\r\n\r\nok":                                                `body "ok" trailers map[] connections 1`,
 		head200 + "Content-Length: 9\r\nTransfer-Encoding: chunked\r\n\r\n2\r\nok\r\n0\r\n\r\n": `body "ok" trailers map[] connections 2`,
 		"HTTP/1.0 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n2\r\nok\r\n0\r\n\r\n":             "refused",
 		ok + strings.Replace(ok, "ok", "no", 1):                                                 `body "ok" trailers map[] connections 2`,
 	} {
-		if got := account(t, newClient(t), http.MethodGet, reply, false); !strings.HasSuffix(got, want) {
-			t.Errorf("%q: %s", reply, got)
+		if got := account(t, newClient(t), http.MethodGet, response, false); !strings.HasSuffix(got, want) {
+			t.Errorf("%q: %s", response, got)
 		}
 	}
 }

@@ -40,7 +40,7 @@ func ended(ctx context.Context) error {
 }
 
 // lend makes cn the connection of a call. Like all below, it needs c.mu.
-func (c *Client) lend(ctx context.Context, cn *conn, owner *replyBody) {
+func (c *Client) lend(ctx context.Context, cn *conn, owner *responseBody) {
 	cn.ctx, cn.owner = ctx, owner
 	cn.due.Store(0)
 	c.enlist(cn)

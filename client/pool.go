@@ -25,7 +25,7 @@ type pool struct {
 
 // acquire returns a connection that is fit for the call, and owned by body. If
 // fresh, that is a new one.
-func (c *Client) acquire(ctx context.Context, call *call, body *replyBody, fresh bool) (*conn, *Error) {
+func (c *Client) acquire(ctx context.Context, call *call, body *responseBody, fresh bool) (*conn, *Error) {
 	repeatable := message.Idempotent(call.method) && call.stream == nil
 	for {
 		stage, err := StageWait, ctx.Err()
@@ -54,7 +54,7 @@ func (c *Client) acquire(ctx context.Context, call *call, body *replyBody, fresh
 
 // fill opens a connection in a slot that the caller holds, or else frees that,
 // even if the dialer panics.
-func (c *Client) fill(ctx context.Context, p *pool, body *replyBody) (cn *conn, stage Stage, err error) {
+func (c *Client) fill(ctx context.Context, p *pool, body *responseBody) (cn *conn, stage Stage, err error) {
 	defer func() {
 		c.mu.Lock()
 		defer c.mu.Unlock()
@@ -68,7 +68,7 @@ func (c *Client) fill(ctx context.Context, p *pool, body *replyBody) (cn *conn, 
 }
 
 // take returns an idle connection, or else nil and the right to open one.
-func (c *Client) take(ctx context.Context, o origin, body *replyBody) (*pool, *conn, error) {
+func (c *Client) take(ctx context.Context, o origin, body *responseBody) (*pool, *conn, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	p := c.recent

@@ -34,8 +34,8 @@ type Request struct {
 
 	// Body is the body, unless there is a Stream.
 	Body []byte
-	// Stream is sent as it is read, on another goroutine, while the reply is
-	// awaited. If the reply ends first, one Read may still be in progress when
+	// Stream is sent as it is read, on another goroutine, while the response is
+	// awaited. If the response ends first, one Read may still be in progress when
 	// the call is over. It is not closed.
 	Stream io.Reader
 	// ContentLength is the size of Stream. If zero or less, that goes in chunks.
@@ -44,7 +44,7 @@ type Request struct {
 	// and returns the fields to send after it.
 	Trailer func() http.Header
 
-	// Interim, if not nil, is called with each 1xx reply before the final one.
+	// Interim, if not nil, is called with each 1xx response before the final one.
 	// An error from it ends the call.
 	Interim func(*Response) error
 }

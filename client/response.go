@@ -8,12 +8,12 @@ import (
 	"github.com/briskhttp/brisk/internal/http1"
 )
 
-// A Response is a reply. The zero value is ready for a call, and so is one that
+// A Response is a response. The zero value is ready for a call, and so is one that
 // has been used: the call overwrites it, Body included. Do not copy one.
 type Response struct {
 	Status int
 	Header Header
-	// ContentLength is what the reply declares, or -1. In a reply to HEAD, and in
+	// ContentLength is what the response declares, or -1. In a response to HEAD, and in
 	// a 304, it is that of the body that a GET would get.
 	ContentLength int64
 	// TLS describes the connection, or is nil if that is in clear text.
@@ -31,8 +31,8 @@ type Response struct {
 	Trailer Header
 
 	url  urlParts
-	head http1.ReplyHead
-	body replyBody
+	head http1.Response
+	body responseBody
 }
 
 func (r *Response) reset() {

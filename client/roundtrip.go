@@ -33,8 +33,8 @@ var trips = sync.Pool{New: func() any { return new(trip) }}
 // A stdResponse is all that RoundTrip returns, in one allocation.
 type stdResponse struct {
 	http.Response
-	body   replyBody
-	values [4]string // the header values of a short reply
+	body   responseBody
+	values [4]string // the header values of a short response
 }
 
 // RoundTrip implements [http.RoundTripper], much as [http.Transport] does over
@@ -191,7 +191,7 @@ func (p *probed) Read(dst []byte) (int, error) {
 }
 
 // fill sets what the head decides, as net/http would.
-func (r *stdResponse) fill(head *http1.ReplyHead, method string) {
+func (r *stdResponse) fill(head *http1.Response, method string) {
 	text := head.Text()
 	r.Status, r.StatusCode = head.Phrase.In(text), head.Status
 	r.Proto, r.ProtoMajor, r.ProtoMinor = text[:len("HTTP/1.1")], 1, int(head.Minor)
@@ -217,7 +217,7 @@ func (r *stdResponse) fill(head *http1.ReplyHead, method string) {
 
 // A gunzip decodes a body. It reads nothing until it is read.
 type gunzip struct {
-	body   *replyBody
+	body   *responseBody
 	reader *gzip.Reader
 	failed error
 }

@@ -17,7 +17,7 @@ const (
 	// continueTimeout is how long a body waits for 100 Continue, which not
 	// every server sends (RFC 9110 §10.1.1).
 	continueTimeout = time.Second
-	// uploadGrace is how long a finished reply waits for the end of its request.
+	// uploadGrace is how long a finished response waits for the end of its request.
 	uploadGrace = 50 * time.Millisecond
 
 	pieceSize = 32 << 10
@@ -61,7 +61,7 @@ func (cn *conn) startUpload(call *call) {
 			if _, ok := err.(*sourceError); ok {
 				cn.interrupt(err, nil)
 			}
-			// After a failure to write, the reply may yet say why.
+			// After a failure to write, the response may yet say why.
 			cn.expect(true)
 			stream, release := u.stream, u.release
 			u.body, u.stream, u.trailer = nil, nil, nil

@@ -130,12 +130,12 @@ func TestHuma(t *testing.T) {
 		mux := http.NewServeMux()
 		config := huma.DefaultConfig("Users", "1.0")
 		config.CreateHooks = nil // they put the server's port in the body
-		type reply struct{ Body user }
+		type response struct{ Body user }
 		huma.Put(humago.New(mux, config), "/users/{id}", func(_ context.Context, in *struct {
 			ID   string `path:"id"`
 			Body user
-		}) (*reply, error) {
-			return &reply{user{in.ID + in.Body.Name}}, nil
+		}) (*response, error) {
+			return &response{user{in.ID + in.Body.Name}}, nil
 		})
 		s := serve(mux)
 		spec, err := io.ReadAll(s.send("GET", "/openapi.json", "").Body)

@@ -14,7 +14,7 @@ import (
 
 func TestH2spec(t *testing.T) {
 	h2spec := testkit.Build(t, "github.com/summerwind/h2spec/cmd/h2spec")
-	// Some cases need a reply of five bytes or more, and a request that is
+	// Some cases need a response of five bytes or more, and a request that is
 	// still open when their next frame arrives.
 	handlers := map[string]http.Handler{
 		onBrisk: brisk.Handler(func(c brisk.Ctx) error {

@@ -151,7 +151,7 @@ func (s *site) send(method, path, body string, headers ...string) *http.Response
 	return res
 }
 
-// ask is send, and describes the reply without what varies from run to run.
+// ask is send, and describes the response without what varies from run to run.
 func (s *site) ask(method, path, body string, headers ...string) string {
 	s.Helper()
 	res := s.send(method, path, body, headers...)

@@ -44,7 +44,7 @@ func TestReverseProxy(t *testing.T) {
 		proxy.Transport, proxy.ErrorLog = upstream.client.Transport, log.New(io.Discard, "", 0)
 		s := serve(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			if upstream.server == netHTTP {
-				// It would close the body as the reply begins, which races the transport's last read.
+				// It would close the body as the response begins, which races the transport's last read.
 				http.NewResponseController(w).EnableFullDuplex()
 			}
 			proxy.ServeHTTP(w, r)

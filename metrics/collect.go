@@ -1,12 +1,14 @@
 package metrics
 
 import (
+	"errors"
 	"strconv"
 	"strings"
 
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/briskhttp/brisk/internal/tally"
+	"github.com/briskhttp/brisk/internal/workerstate"
 )
 
 func describe(name, help string, labels ...string) *prometheus.Desc {
@@ -69,6 +71,10 @@ func (m *Collector) Describe(out chan<- *prometheus.Desc) {
 // Collect implements [prometheus.Collector].
 func (m *Collector) Collect(out chan<- prometheus.Metric) {
 	gather := tally.Gather.Load()
+	if gather == nil && workerstate.IsWorker() {
+		out <- prometheus.NewInvalidMetric(requests, errors.New("metrics: this worker has not begun to serve"))
+		return
+	}
 	if gather == nil {
 		collectReport(out, m.report())
 		return

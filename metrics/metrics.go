@@ -23,6 +23,7 @@ import (
 
 	"github.com/briskhttp/brisk"
 	"github.com/briskhttp/brisk/internal/tally"
+	"github.com/briskhttp/brisk/internal/workerstate"
 )
 
 // A Collector counts the requests that pass through [Collector.Observe]. It is a
@@ -38,7 +39,7 @@ func New(server *brisk.Server) *Collector {
 		panic("metrics: New needs the server, to count its connections")
 	}
 	m := &Collector{server: server}
-	if tally.Gather.Load() != nil {
+	if workerstate.IsWorker() || tally.Gather.Load() != nil {
 		tally.Contribute(m.report)
 	}
 	return m
@@ -46,7 +47,7 @@ func New(server *brisk.Server) *Collector {
 
 var epoch = time.Now()
 
-// Observe is a [brisk.Middleware]. Put it outermost, to see every reply as the
+// Observe is a [brisk.Middleware]. Put it outermost, to see every response as the
 // client does. A request's duration ends when its handler returns.
 func (m *Collector) Observe(next brisk.Handler) brisk.Handler {
 	return func(c brisk.Ctx) error {

@@ -17,41 +17,41 @@ import (
 )
 
 // CacheOptions tunes [Cache]. The zero value caches in this process, and only
-// replies that give their own lifetime.
+// responses that give their own lifetime.
 type CacheOptions struct {
-	// DefaultLifetime is how long to keep a reply that has no max-age, s-maxage or
-	// Expires. If it is zero such a reply is not kept.
+	// DefaultLifetime is how long to keep a response that has no max-age, s-maxage or
+	// Expires. If it is zero such a response is not kept.
 	DefaultLifetime time.Duration
 	// MaxBodyBytes is the longest body that is kept; 1 MiB if zero. With its headers it
 	// must also fit in [store.MaxValueBytes].
 	MaxBodyBytes int
 
-	// Store holds the replies; a new [store.Memory] if nil.
+	// Store holds the responses; a new [store.Memory] if nil.
 	Store store.Store
-	// Name is required with a Store. Caches share their replies if they have the
+	// Name is required with a Store. Caches share their responses if they have the
 	// same Store and Name, in whatever process. It has at most 64 letters, digits
 	// and "-_.:=".
 	Name string
 	// StoreTimeout is the longest that a request waits for the Store, once to find
-	// a reply and once to keep it; 250 ms if zero.
+	// a response and once to keep it; 250 ms if zero.
 	StoreTimeout time.Duration
 	// Logger is told of the Store's failures, at most once in ten seconds;
 	// [slog.Default] if nil.
 	Logger *slog.Logger
 }
 
-// Cache answers GET and HEAD with earlier replies while they are fresh, as a
-// shared cache of RFC 9111. Such an answer has an Age header. Replies are told
+// Cache answers GET and HEAD with earlier responses while they are fresh, as a
+// shared cache of RFC 9111. Such an answer has an Age header. Responses are told
 // apart by host, path, query and the headers that Vary names.
 //
 // It keeps a whole 200, 203 or 204 to a GET, unless that says no-store, no-cache,
 // private or "Vary: *", sets a cookie, has trailers, or was flushed. For a request
 // with Authorization, Cookie or a client certificate it keeps and uses only
-// replies that say public or s-maxage. It cannot know of other credentials, such
-// as a key in a header of your own: mark those replies private.
+// responses that say public or s-maxage. It cannot know of other credentials, such
+// as a key in a header of your own: mark those responses private.
 //
 // A successful POST, PUT, PATCH, DELETE or unknown method that passes through it
-// drops the replies for its URL. While the Store fails, requests go to the handler.
+// drops the responses for its URL. While the Store fails, requests go to the handler.
 //
 // Middleware inside it does not run for an answer from the cache, so put
 // authentication and rate limits outside. Headers set out there are not kept.
@@ -89,18 +89,18 @@ func (k *cache) read(c brisk.Ctx, next brisk.Handler) error {
 		return brisk.ErrStale
 	}
 	wishes := requestDirectives(r.Header)
-	// Outer middleware may already have ruled that this reply is not for sharing.
+	// Outer middleware may already have ruled that this response is not for sharing.
 	usable := !wishes.noStore && !handlerOnly(r) && !parseDirectives(w.Header()).forbidKeeping()
 	var place slot
 	if usable {
-		var reply *cachedReply
+		var response *cachedResponse
 		var err error
-		place, reply, err = k.shelf.find(r.Context(), origin(r.Host, r.TLS != nil), target(r), r.Header)
+		place, response, err = k.shelf.find(r.Context(), origin(r.Host, r.TLS != nil), target(r), r.Header)
 		if err != nil {
 			k.shelf.complain(err, "requests go to the handler")
 			usable = false
-		} else if now := time.Now(); reply != nil && reply.suits(wishes, hasCredentials(r), now) {
-			return reply.send(c, now)
+		} else if now := time.Now(); response != nil && response.suits(wishes, hasCredentials(r), now) {
+			return response.send(c, now)
 		}
 	}
 	switch {
@@ -112,14 +112,14 @@ func (k *cache) read(c brisk.Ctx, next brisk.Handler) error {
 	return k.fill(c, next, place)
 }
 
-// fill has next answer a GET, and keeps a copy of the reply if it may.
+// fill has next answer a GET, and keeps a copy of the response if it may.
 func (k *cache) fill(c brisk.Ctx, next brisk.Handler, place slot) error {
 	w, r := c.HTTP()
 	// What is inside may change the request, or remove its credentials.
 	ctx, asked, personal := r.Context(), r.Header.Clone(), hasCredentials(r)
 	outer, began := canonical(w.Header()), time.Now()
 
-	var reply *cachedReply
+	var response *cachedResponse
 	var vary []string
 	body := recorder{w: w, room: k.maxSize}
 	const sniffed = 512
@@ -128,17 +128,17 @@ func (k *cache) fill(c brisk.Ctx, next brisk.Handler, place slot) error {
 		// Not before the headers are copied: an outer Compress will change them.
 		defer w.WriteHeader(status)
 		header := canonical(w.Header())
-		reply, vary = admit(status, header, personal, began, k.defaultLifetime), varyNames(outer, header)
-		if reply == nil || slices.Contains(vary, "*") || h.declared > int64(k.maxSize) {
-			reply = nil
+		response, vary = admit(status, header, personal, began, k.defaultLifetime), varyNames(outer, header)
+		if response == nil || slices.Contains(vary, "*") || h.declared > int64(k.maxSize) {
+			response = nil
 			return w
 		}
-		reply.fields = ownFields(outer, header)
+		response.fields = ownFields(outer, header)
 		return &body
 	}
 	err := h.run(c, next)
 	// A handler whose context has ended may have stopped early without saying so.
-	if err != nil || reply == nil || h.interrupted || body.spoilt || ctx.Err() != nil {
+	if err != nil || response == nil || h.interrupted || body.spoilt || ctx.Err() != nil {
 		return err
 	}
 	// Trailers come late, and so may the headers that an outer writer adds.
@@ -148,14 +148,14 @@ func (k *cache) fill(c brisk.Ctx, next brisk.Handler, place slot) error {
 	if vary = varyNames(outer, canonical(w.Header())); slices.Contains(vary, "*") {
 		return nil
 	}
-	reply.body = body.kept
-	if err := k.shelf.put(ctx, place, vary, asked, reply); err != nil {
+	response.body = body.kept
+	if err := k.shelf.put(ctx, place, vary, asked, response); err != nil {
 		k.shelf.complain(err, "replies are not kept")
 	}
 	return nil
 }
 
-// change has next answer an unsafe request, and drops the replies that its
+// change has next answer an unsafe request, and drops the responses that its
 // success puts out of date (RFC 9111 §4.4).
 func (k *cache) change(c brisk.Ctx, next brisk.Handler) error {
 	w, r := c.HTTP()
@@ -174,7 +174,7 @@ func (k *cache) change(c brisk.Ctx, next brisk.Handler) error {
 	}
 	h := &holdback{ResponseWriter: w, limit: 4 << 10, decide: func(status int, _ []byte, whole bool) io.Writer {
 		if !whole {
-			invalidate(status) // the client may act on this reply before next returns
+			invalidate(status) // the client may act on this response before next returns
 		}
 		w.WriteHeader(status)
 		return w
@@ -186,7 +186,7 @@ func (k *cache) change(c brisk.Ctx, next brisk.Handler) error {
 
 // target returns the path and query as the client sent them. They are not
 // normalised, and nor is the host: a handler may tell two spellings apart, and
-// then its reply to one must not be given for the other.
+// then its response to one must not be given for the other.
 func target(r *http.Request) string {
 	if strings.HasPrefix(r.RequestURI, "/") {
 		return r.RequestURI
@@ -205,11 +205,11 @@ func origin(host string, secure bool) string {
 }
 
 // affected returns the target that was changed, and those on the same host that
-// the reply names.
-func affected(host, changed string, reply http.Header) []string {
+// the response names.
+func affected(host, changed string, response http.Header) []string {
 	targets := []string{changed}
 	for _, name := range [...]string{"Location", "Content-Location"} {
-		reference := reply.Get(name)
+		reference := response.Get(name)
 		if reference == "" {
 			continue
 		}
@@ -240,7 +240,7 @@ func (r *recorder) Write(p []byte) (int, error) {
 	return n, err
 }
 
-// Flush is called by holdback. A reply whose timing matters is not one to replay.
+// Flush is called by holdback. A response whose timing matters is not one to replay.
 func (r *recorder) Flush() error {
 	r.spoilt, r.kept = true, nil
 	return nil

@@ -47,7 +47,7 @@ func requestDirectives(h http.Header) directives {
 	return d
 }
 
-// parseDirectives takes private and no-cache to cover the whole reply, even where
+// parseDirectives takes private and no-cache to cover the whole response, even where
 // they name fields.
 func parseDirectives(h http.Header) (d directives) {
 	for _, line := range h["Cache-Control"] {

@@ -27,7 +27,7 @@ func decodeIndex(record []byte) cacheIndex {
 	return index
 }
 
-func encodeReply(e *cachedReply) []byte {
+func encodeResponse(e *cachedResponse) []byte {
 	b := append(make([]byte, 0, 512+len(e.body)), recordVersion)
 	b = appendFlag(binary.AppendUvarint(b, uint64(e.status)), e.public)
 	b = appendTime(appendTime(b, e.born), e.expires)
@@ -38,9 +38,9 @@ func encodeReply(e *cachedReply) []byte {
 	return seal(append(b, e.body...))
 }
 
-func decodeReply(record []byte) *cachedReply {
+func decodeResponse(record []byte) *cachedResponse {
 	r := unseal(record)
-	e := &cachedReply{status: int(r.number()), public: r.flag(), born: r.time(), expires: r.time()}
+	e := &cachedResponse{status: int(r.number()), public: r.flag(), born: r.time(), expires: r.time()}
 	for range r.length() {
 		e.fields = append(e.fields, cachedField{name: r.text(), values: r.list(), added: r.flag()})
 	}

@@ -12,13 +12,13 @@ import (
 
 // handlerOnly reports whether a GET or HEAD has nothing to do with the cache: it
 // has a body, which the key does not cover, a condition that is the origin's to
-// judge (§4.3.2), or asks for something other than a whole reply.
+// judge (§4.3.2), or asks for something other than a whole response.
 func handlerOnly(r *http.Request) bool {
 	h := r.Header
 	return r.ContentLength != 0 || h["If-Match"] != nil || h["If-Unmodified-Since"] != nil || h["Range"] != nil || h["Upgrade"] != nil
 }
 
-// hasCredentials reports whether the reply might depend on who is asking. §3.5
+// hasCredentials reports whether the response might depend on who is asking. §3.5
 // names only Authorization, but sessions live in cookies.
 func hasCredentials(r *http.Request) bool {
 	h := r.Header
@@ -26,7 +26,7 @@ func hasCredentials(r *http.Request) bool {
 		r.TLS != nil && len(r.TLS.PeerCertificates) > 0 || UserFrom(r.Context()) != ""
 }
 
-// hasCookieOrTrailer looks through all of a reply's headers, since a handler that
+// hasCookieOrTrailer looks through all of a response's headers, since a handler that
 // writes to the map itself may spell their names in any case.
 func hasCookieOrTrailer(h http.Header) bool {
 	for name := range h {
@@ -51,11 +51,11 @@ func canonical(h http.Header) http.Header {
 	return result
 }
 
-// admit returns a reply with its status and times, or nil if it may not be kept
+// admit returns a response with its status and times, or nil if it may not be kept
 // (§3). The request was passed on at began, and had credentials if personal.
-func admit(status int, h http.Header, personal bool, began time.Time, defaultLifetime time.Duration) *cachedReply {
+func admit(status int, h http.Header, personal bool, began time.Time, defaultLifetime time.Duration) *cachedResponse {
 	d := parseDirectives(h)
-	// §3.5 also lets must-revalidate share a reply, which few who write it intend.
+	// §3.5 also lets must-revalidate share a response, which few who write it intend.
 	public := d.public || d.sharedMaxAge.given
 	if !keepable(status) || d.forbidKeeping() || personal && !public || hasCookieOrTrailer(h) {
 		return nil
@@ -87,22 +87,22 @@ func admit(status int, h http.Header, personal bool, began time.Time, defaultLif
 		lifetime = expires.Sub(date)
 	}
 	if expires := born.Add(lifetime); expires.After(now) {
-		return &cachedReply{status: status, public: public, born: born, expires: expires}
+		return &cachedResponse{status: status, public: public, born: born, expires: expires}
 	}
 	return nil
 }
 
-// suits reports whether e may answer a request (§4.2, §5.2.1). A stale reply
+// suits reports whether e may answer a request (§4.2, §5.2.1). A stale response
 // never does, whatever max-stale says.
-func (e *cachedReply) suits(wishes directives, personal bool, now time.Time) bool {
+func (e *cachedResponse) suits(wishes directives, personal bool, now time.Time) bool {
 	return !wishes.noCache && (e.public || !personal) && e.expires.Sub(now) > wishes.minFresh.value &&
 		(!wishes.maxAge.given || e.age(now) < wishes.maxAge.value)
 }
 
-// varyNames returns the request headers that select a reply (§4.1). Those that
+// varyNames returns the request headers that select a response (§4.1). Those that
 // outer middleware names count too, as it may pass its choice on to the handler.
-func varyNames(outer, reply http.Header) []string {
-	names := listedNames(slices.Concat(outer["Vary"], reply["Vary"]))
+func varyNames(outer, response http.Header) []string {
+	names := listedNames(slices.Concat(outer["Vary"], response["Vary"]))
 	slices.Sort(names)
 	return slices.Compact(names)
 }
@@ -126,8 +126,8 @@ var unkept = []string{
 
 // ownFields returns what the handler did to the headers that outer middleware
 // had set, so that the same can be done to those of another request.
-func ownFields(outer, reply http.Header) (fields []cachedField) {
-	for name, values := range reply {
+func ownFields(outer, response http.Header) (fields []cachedField) {
+	for name, values := range response {
 		before, had := outer[name]
 		switch n := len(before); {
 		case had && slices.Equal(before, values):
@@ -138,28 +138,28 @@ func ownFields(outer, reply http.Header) (fields []cachedField) {
 		}
 	}
 	for name := range outer {
-		if _, kept := reply[name]; !kept {
+		if _, kept := response[name]; !kept {
 			fields = append(fields, cachedField{name: name})
 		}
 	}
-	if _, dated := reply["Date"]; !dated {
+	if _, dated := response["Date"]; !dated {
 		// RFC 9110 §6.6.1
 		fields = append(fields, cachedField{name: "Date", values: []string{time.Now().UTC().Format(http.TimeFormat)}})
 	}
-	hop := listedNames(reply["Connection"])
+	hop := listedNames(response["Connection"])
 	return slices.DeleteFunc(fields, func(f cachedField) bool { return slices.Contains(unkept, f.name) || slices.Contains(hop, f.name) })
 }
 
-// unmodified reports whether the client already has the reply (§4.3.2).
-func unmodified(request, reply http.Header) bool {
+// unmodified reports whether the client already has the response (§4.3.2).
+func unmodified(request, response http.Header) bool {
 	if tags := request["If-None-Match"]; tags != nil {
-		return matches(tags, reply.Get("Etag")) || slices.Contains(tags, "*")
+		return matches(tags, response.Get("Etag")) || slices.Contains(tags, "*")
 	}
 	if request["If-Modified-Since"] == nil {
 		return false
 	}
 	// Not by Date, which §4.3.2 allows: two versions can be made in one second.
 	since, err := http.ParseTime(request.Get("If-Modified-Since"))
-	modified, unknown := http.ParseTime(reply.Get("Last-Modified"))
+	modified, unknown := http.ParseTime(response.Get("Last-Modified"))
 	return err == nil && unknown == nil && !modified.After(since)
 }

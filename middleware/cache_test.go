@@ -31,7 +31,7 @@ const (
 	miss   = "-\nAge: "
 )
 
-// obliging replies with the headers in its query's "h", the status in its
+// obliging responds with the headers in its query's "h", the status in its
 // request's "Status", and a body that is different each time.
 func obliging() brisk.Handler {
 	var calls atomic.Int64
@@ -51,11 +51,11 @@ func obliging() brisk.Handler {
 	}
 }
 
-func replying(path string, headers ...string) string {
+func responding(path string, headers ...string) string {
 	return path + "?" + url.Values{"h": headers}.Encode()
 }
 
-// call says which call of obliging made the reply to a request.
+// call says which call of obliging made the response to a request.
 func (s site) call(line string, headers ...string) string {
 	s.Helper()
 	res := s.send(line, nil, headers...)
@@ -68,8 +68,8 @@ func TestCacheRules(t *testing.T) {
 	date := func(d time.Duration) string { return time.Now().Add(d).UTC().Format(http.TimeFormat) }
 	const auth, cookie = "Authorization: Bearer a", "Cookie: session=a"
 	cases := []struct {
-		reply, first, second lines
-		reused               bool
+		response, first, second lines
+		reused                  bool
 	}{
 		{lines{fresh}, nil, nil, true},
 		{nil, nil, nil, false},
@@ -135,9 +135,9 @@ func TestCacheRules(t *testing.T) {
 	var paths atomic.Int64
 	onBoth(t, obliging(), use(Cache(CacheOptions{})), func(s site) {
 		for _, c := range cases {
-			line := "GET " + replying(fmt.Sprint("/", paths.Add(1)), c.reply...)
+			line := "GET " + responding(fmt.Sprint("/", paths.Add(1)), c.response...)
 			if reused := s.call(line, c.first...) == s.call(line, c.second...); reused != c.reused {
-				s.Errorf("the reply %q to %q, then %q: reused is %v", c.reply, c.first, c.second, reused)
+				s.Errorf("the reply %q to %q, then %q: reused is %v", c.response, c.first, c.second, reused)
 			}
 		}
 	})
@@ -145,9 +145,9 @@ func TestCacheRules(t *testing.T) {
 
 func TestCacheAnswers(t *testing.T) {
 	const modified = "Mon, 02 Mar 2026 10:00:00 GMT"
-	// Each server has its own port, and so its own replies.
+	// Each server has its own port, and so its own responses.
 	onBoth(t, obliging(), use(Cache(CacheOptions{})), func(s site) {
-		page := replying("/page", fresh, `Etag: "v1"`, "Last-Modified: "+modified, "Link: a", "Link: b", "Connection: Hop", "Hop: 1")
+		page := responding("/page", fresh, `Etag: "v1"`, "Last-Modified: "+modified, "Link: a", "Link: b", "Connection: Hop", "Hop: 1")
 		s.expect(s.send("GET "+page, nil, "Cache-Control: only-if-cached"), "status 504")
 		s.expect(s.send("HEAD "+page, nil), miss)
 		s.expect(s.send("GET "+page, strings.NewReader("a body")), miss)
@@ -171,7 +171,7 @@ func TestCacheAnswers(t *testing.T) {
 		defer res.Body.Close()
 		s.expect(res, "status 200", miss)
 
-		aged := "GET " + replying("/aged", fresh, "Age: 100")
+		aged := "GET " + responding("/aged", fresh, "Age: 100")
 		s.call(aged)
 		if ages := s.send(aged, nil).Header["Age"]; len(ages) != 1 || len(ages[0]) != 3 {
 			s.Errorf("a reply that came 100 s old has the Age %q", ages)
@@ -181,7 +181,7 @@ func TestCacheAnswers(t *testing.T) {
 
 func TestCacheDefaultLifetime(t *testing.T) {
 	s := serve(t, obliging(), Cache(CacheOptions{DefaultLifetime: time.Hour}))
-	for line, reused := range map[string]bool{"/": true, replying("/", "Cache-Control: max-age=0"): false, replying("/", "Expires: 0"): false} {
+	for line, reused := range map[string]bool{"/": true, responding("/", "Cache-Control: max-age=0"): false, responding("/", "Expires: 0"): false} {
 		if first := s.call("GET " + line); (s.call("GET "+line) == first) != reused {
 			t.Errorf("%s: want reused to be %v", line, reused)
 		}
@@ -223,7 +223,7 @@ func TestCacheInvalidation(t *testing.T) {
 	chain := use(Compress(CompressOptions{}), Cache(CacheOptions{}))
 	onBoth(t, obliging(), chain, func(s site) {
 		const gzip = "Accept-Encoding: gzip"
-		page := replying("/page", fresh, "Vary: A")
+		page := responding("/page", fresh, "Vary: A")
 		variants := func() [2]string { return [2]string{s.call("GET "+page, "A: 1"), s.call("GET "+page, "A: 2")} }
 		for _, step := range []struct {
 			line, header string
@@ -344,7 +344,7 @@ func TestCacheWithCompressAndETag(t *testing.T) {
 						accept = "Accept-Encoding: " + accept
 						first := s.send("GET "+path, nil, accept)
 						s.expect(first, want, "body LONG\nbroken false")
-						// The client can have a long reply a moment before the cache does.
+						// The client can have a long response a moment before the cache does.
 						testkit.Eventually(s, "a hit", func() bool { return s.send("HEAD "+path, nil, accept).Header.Get("Age") != "" })
 						tag := first.Header.Get("Etag")
 						s.expect(s.send("GET "+path, nil, accept), hit, want, "Etag: "+tag, "Vary: Accept-Encoding", "-Encoding\r\nVary", "text/plain", "body LONG\nbroken false")
@@ -368,7 +368,7 @@ func TestCacheLeavesOuterHeadersAlone(t *testing.T) {
 	}
 	cors := CORS(CORSOptions{Origins: []string{"https://a.example"}})
 	s := serve(t, obliging(), RequestID(RequestIDOptions{}), cors, RateLimit(RateLimitOptions{Limit: 9}), mark, Cache(CacheOptions{}))
-	line := "GET " + replying("/", fresh, "Link: own")
+	line := "GET " + responding("/", fresh, "Link: own")
 	s.expect(s.send(line, nil, "X-Request-Id: one", "Origin: https://a.example"), miss, "r=8")
 	s.expect(s.send(line, nil, "X-Request-Id: two", "Origin: https://a.example"), hit, "X-Request-Id: two", "Link: two\r\nLink: own", "-one", "r=7", "-r=8", "Allow-Origin")
 	s.expect(s.send(line, nil, "Origin: https://b.example"), "-Allow-Origin")
@@ -424,7 +424,7 @@ func TestCacheWithBadStore(t *testing.T) {
 	s.expect(s.send("GET /", nil), miss, "body call")
 	s.expect(s.send("GET /", nil), hit, "body call")
 
-	// A reply that the store has no room for is just not kept.
+	// A response that the store has no room for is just not kept.
 	s = serve(t, varied, Cache(CacheOptions{DefaultLifetime: time.Hour, Name: "pages", Store: &store.Memory{MaxBytes: 4096}}))
 	for range 2 {
 		s.expect(s.send("GET /long", nil), miss, "body LONG\nbroken false")
@@ -432,25 +432,25 @@ func TestCacheWithBadStore(t *testing.T) {
 }
 
 func TestCacheRecords(t *testing.T) {
-	reply := &cachedReply{
+	response := &cachedResponse{
 		status: 203, public: true, born: time.UnixMicro(1e15), expires: time.UnixMicro(2e15), body: []byte("body"),
 		fields: []cachedField{{"A", []string{"1", ""}, true}, {name: "B"}},
 	}
-	record := encodeReply(reply)
-	if got := decodeReply(record); !reflect.DeepEqual(got, reply) {
-		t.Fatalf("got %+v, want %+v", got, reply)
+	record := encodeResponse(response)
+	if got := decodeResponse(record); !reflect.DeepEqual(got, response) {
+		t.Fatalf("got %+v, want %+v", got, response)
 	}
 	content := len(record) - 4
 	for i := range record {
 		changed := bytes.Clone(record)
-		if changed[i] ^= 0xff; decodeReply(changed) != nil || decodeReply(record[:i]) != nil {
+		if changed[i] ^= 0xff; decodeResponse(changed) != nil || decodeResponse(record[:i]) != nil {
 			t.Errorf("damage at byte %d went unnoticed", i)
 		}
 		// With a good checksum, the version and the lengths are all that guard the reader.
-		if got := decodeReply(seal(changed[:content])); i == 0 && got != nil {
+		if got := decodeResponse(seal(changed[:content])); i == 0 && got != nil {
 			t.Error("a record of another version was read")
 		}
-		if cut := seal(bytes.Clone(record[:i])); i < content-len(reply.body) && decodeReply(cut) != nil {
+		if cut := seal(bytes.Clone(record[:i])); i < content-len(response.body) && decodeResponse(cut) != nil {
 			t.Errorf("a record that ends at byte %d was read", i)
 		}
 	}

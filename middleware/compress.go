@@ -20,7 +20,7 @@ type CompressOptions struct {
 	// Encodings holds "zstd", "br" and "gzip", or some of them, in the order in
 	// which they are preferred. That is also the default.
 	Encodings []string
-	// MinBytes is the shortest reply that is compressed; 1024 bytes if zero.
+	// MinBytes is the shortest response that is compressed; 1024 bytes if zero.
 	MinBytes int
 }
 
@@ -30,7 +30,7 @@ type encoder interface {
 	Reset(io.Writer)
 }
 
-// The levels suit replies that are made afresh each time, and the windows keep a
+// The levels suit responses that are made afresh each time, and the windows keep a
 // long-lived stream from holding megabytes.
 var encoders = map[string]*sync.Pool{
 	"gzip": {New: func() any { return gzip.NewWriter(nil) }},
@@ -43,7 +43,7 @@ var encoders = map[string]*sync.Pool{
 }
 
 // Compress compresses text, JSON, XML and the like, as it is written, for
-// clients that accept that. A flush goes out at once. It leaves alone a reply
+// clients that accept that. A flush goes out at once. It leaves alone a response
 // that has no body, is a range, is already encoded, or says "no-transform".
 //
 // A compressed page that holds both a secret and text chosen by an attacker can
@@ -88,7 +88,7 @@ func Compress(o CompressOptions) brisk.Middleware {
 				return active
 			}}).run(c, next)
 			if active != nil {
-				// If the reply was broken off the writer refuses this, so the stream stays unfinished.
+				// If the response was broken off the writer refuses this, so the stream stays unfinished.
 				active.Close()
 				drop()
 			}

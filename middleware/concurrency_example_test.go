@@ -18,8 +18,8 @@ func ExampleConcurrencyLimit() {
 	router.Get("/report", render, costly)
 	router.Get("/thumbnail", render, costly)
 
-	reply := httptest.NewRecorder()
-	router.ServeHTTP(reply, httptest.NewRequest("GET", "/report", nil))
-	fmt.Println(reply.Code, reply.Body)
+	response := httptest.NewRecorder()
+	router.ServeHTTP(response, httptest.NewRequest("GET", "/report", nil))
+	fmt.Println(response.Code, response.Body)
 	// Output: 200 rendered
 }

@@ -23,7 +23,7 @@ type CORSOptions struct {
 	Methods []string
 	// Headers is what they may send; Authorization and Content-Type if empty.
 	Headers []string
-	// Expose is the headers of the reply that their scripts may read.
+	// Expose is the headers of the response that their scripts may read.
 	Expose []string
 	// Credentials lets them send cookies. It cannot go with the origin "*".
 	Credentials bool
@@ -32,7 +32,7 @@ type CORSOptions struct {
 	MaxAge time.Duration
 }
 
-// CORS answers preflight requests, and marks the replies that a page of an
+// CORS answers preflight requests, and marks the responses that a page of an
 // allowed origin may read. Use it on the root router, which is the one that
 // preflights reach, and outside any authentication. It panics if the options
 // are unsafe or malformed.
@@ -51,7 +51,7 @@ func CORS(o CORSOptions) brisk.Middleware {
 		return func(c brisk.Ctx) error {
 			origin := "*"
 			if !anyOrigin {
-				// Even a reply to no origin must not be cached for one.
+				// Even a response to no origin must not be cached for one.
 				c.AddHeader("Vary", "Origin")
 				origin = allowed(c.Raw().Header("Origin"))
 			}

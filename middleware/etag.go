@@ -10,12 +10,12 @@ import (
 	"github.com/briskhttp/brisk"
 )
 
-// longestTagged is the most of a reply that is held back to be hashed.
+// longestTagged is the most of a response that is held back to be hashed.
 const longestTagged = 1 << 20
 
 // ETag tags each 200 to a GET or HEAD with a hash of its body, and answers 304 to
 // a client that already has that. A tag that the handler sets is used instead.
-// A reply that is flushed, or is over 1 MiB, goes out untagged.
+// A response that is flushed, or is over 1 MiB, goes out untagged.
 func ETag() brisk.Middleware {
 	return func(next brisk.Handler) brisk.Handler {
 		return func(c brisk.Ctx) error {

@@ -5,7 +5,7 @@ import (
 	"net/http"
 
 	"github.com/briskhttp/brisk"
-	"github.com/briskhttp/brisk/prefork"
+	"github.com/briskhttp/brisk/internal/workerstate"
 )
 
 // Liveness returns a handler that answers 200 for as long as the server runs,
@@ -25,7 +25,7 @@ func Readiness(checks ...func(context.Context) error) brisk.Handler {
 		ctx := c.Context()
 		select {
 		case <-brisk.Draining(ctx):
-			if !prefork.IsReplaced() {
+			if !workerstate.Replaced.Load() {
 				return &brisk.Error{Status: http.StatusServiceUnavailable, Message: "the server is draining"}
 			}
 		default:

@@ -11,7 +11,7 @@ import (
 	"github.com/briskhttp/brisk"
 )
 
-// A holdback is a writer that keeps the start of a reply until it knows enough
+// A holdback is a writer that keeps the start of a response until it knows enough
 // to decide what to do with it: limit bytes, a flush, or the end.
 type holdback struct {
 	http.ResponseWriter
@@ -32,7 +32,7 @@ type holdback struct {
 
 var errWrongLength = errors.New("middleware: the reply's body does not have its Content-Length")
 
-// run has next reply through h. An error is answered through h too.
+// run has next response through h. An error is answered through h too.
 func (h *holdback) run(c brisk.Ctx, next brisk.Handler) error {
 	inner := c.WithWriter(h)
 	err := next(inner)
@@ -105,7 +105,7 @@ func (h *holdback) release(more []byte, whole bool) (err error) {
 	return err
 }
 
-// ReadFrom keeps sendfile for a long reply that is passed on unchanged.
+// ReadFrom keeps sendfile for a long response that is passed on unchanged.
 func (h *holdback) ReadFrom(src io.Reader) (n int64, err error) {
 	if h.out == nil {
 		if n, err = io.Copy(struct{ io.Writer }{h}, io.LimitReader(src, int64(h.limit)+1)); err != nil || h.out == nil {

@@ -88,7 +88,7 @@ func decoded(res *http.Response) (r io.Reader) {
 	return r
 }
 
-// expect checks that a reply has each of wants, or lacks those that start with a
+// expect checks that a response has each of wants, or lacks those that start with a
 // minus. It is written as its status, its headers, and "body " and its body.
 func (s site) expect(res *http.Response, wants ...string) {
 	s.Helper()
@@ -106,7 +106,7 @@ func (s site) expect(res *http.Response, wants ...string) {
 	}
 }
 
-// varied gives a different kind of reply on each path.
+// varied gives a different kind of response on each path.
 func varied(c brisk.Ctx) error {
 	switch c.Path() {
 	case "/short":

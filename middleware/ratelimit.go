@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/briskhttp/brisk"
-	"github.com/briskhttp/brisk/prefork"
+	"github.com/briskhttp/brisk/internal/workerstate"
 	"github.com/briskhttp/brisk/store"
 )
 
@@ -46,7 +46,7 @@ type RateLimitOptions struct {
 
 // RateLimit admits o.Limit requests from each client in each window, and answers
 // the rest with 429 and Retry-After. Windows are fixed, so a client can spend
-// the end of one and the start of the next in a burst. Replies say what is left,
+// the end of one and the start of the next in a burst. Responses say what is left,
 // in requests and seconds:
 //
 //	RateLimit-Policy: "api";q=1000;w=60
@@ -60,7 +60,7 @@ func RateLimit(o RateLimitOptions) brisk.Middleware {
 		panic("middleware: RateLimit needs a Limit of more than zero, and a Window that is not negative")
 	}
 	counts := linkStore("RateLimit", o.Store, o.Name, o.StoreTimeout, o.Logger)
-	if counts.inProcess && prefork.IsChild() && !o.PerWorker {
+	if counts.inProcess && workerstate.IsWorker() && !o.PerWorker {
 		panic("middleware: this RateLimit would count apart in each prefork worker; give it the Store from prefork's Setup hook, or one on Redis, or set PerWorker")
 	}
 	limit, window := int64(o.Limit), cmp.Or(o.Window, time.Minute)

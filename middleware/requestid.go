@@ -23,7 +23,7 @@ type RequestIDOptions struct {
 	AlwaysNew bool
 }
 
-// RequestID gives each request an id, in the reply's X-Request-Id header and in
+// RequestID gives each request an id, in the response's X-Request-Id header and in
 // its context. It keeps the request's own X-Request-Id if that has at most 64
 // letters, digits and "-_.:=", and makes a random one otherwise. An id is for
 // finding a request in logs, and is no secret.

@@ -8,7 +8,7 @@ import (
 	"github.com/briskhttp/brisk"
 )
 
-// SecurityHeaders sets these on every reply, unless the handler sets its own:
+// SecurityHeaders sets these on every response, unless the handler sets its own:
 //
 //	Content-Security-Policy: default-src 'self'; base-uri 'self'; form-action 'self'; frame-ancestors 'self'; object-src 'none'
 //	Cross-Origin-Opener-Policy: same-origin

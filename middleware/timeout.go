@@ -14,7 +14,7 @@ import (
 // error, or has written nothing, the client gets a 503.
 //
 // The handler is not abandoned, so it must heed its context. To answer on time
-// whatever it does, at the price of buffering the whole reply, pass
+// whatever it does, at the price of buffering the whole response, pass
 // [http.TimeoutHandler] to [brisk.FromHTTPMiddleware].
 func Timeout(d time.Duration) brisk.Middleware {
 	if d <= 0 {

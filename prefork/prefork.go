@@ -6,13 +6,12 @@ import (
 	"errors"
 	"fmt"
 	"log"
-	"os"
 	"runtime"
-	"sync/atomic"
 	"time"
 
 	"github.com/briskhttp/brisk"
-	"github.com/briskhttp/brisk/internal/backstage"
+	"github.com/briskhttp/brisk/internal/server"
+	"github.com/briskhttp/brisk/internal/workerstate"
 	"github.com/briskhttp/brisk/store"
 )
 
@@ -94,13 +93,11 @@ func New(server *brisk.Server) *Prefork {
 }
 
 // IsChild reports whether this process is a worker.
-func IsChild() bool { return isChild }
+func IsChild() bool { return workerstate.IsWorker() }
 
 // IsReplaced reports whether this process is a worker that is draining because
 // another has taken its place, and not because the service is stopping.
-func IsReplaced() bool { return replaced.Load() }
-
-var replaced atomic.Bool
+func IsReplaced() bool { return workerstate.Replaced.Load() }
 
 // ListenAndServe serves on a TCP address, or on the socket that systemd has
 // passed. Like [brisk.Server.Run], it uses TLS if the server's TLSConfig can
@@ -120,7 +117,7 @@ func (p *Prefork) ListenAndServe(addr string) error {
 // order, and be empty if the server's TLSConfig can supply a certificate.
 func (p *Prefork) ListenAndServeTLS(addr, certFile, keyFile string) error {
 	return p.run(addr, func(config *tls.Config) error {
-		if certFile == "" && keyFile == "" && backstage.HasCertificate(config) {
+		if certFile == "" && keyFile == "" && server.HasCertificate(config) {
 			return nil
 		}
 		cert, err := tls.LoadX509KeyPair(certFile, keyFile)
@@ -171,12 +168,3 @@ func bound(d, usual time.Duration) time.Duration {
 	}
 	return min(cmp.Or(d, usual), never)
 }
-
-// roleVariable marks a worker. It is taken out of the environment, so that a
-// program which a worker runs does not take itself for one.
-const roleVariable = "BRISK_PREFORK_WORKER"
-
-var isChild = func() bool {
-	defer os.Unsetenv(roleVariable)
-	return os.Getenv(roleVariable) != ""
-}()

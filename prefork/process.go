@@ -17,9 +17,10 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/briskhttp/brisk/internal/backstage"
+	"github.com/briskhttp/brisk/internal/server"
 	"github.com/briskhttp/brisk/internal/sharedstore"
 	"github.com/briskhttp/brisk/internal/tally"
+	"github.com/briskhttp/brisk/internal/workerstate"
 )
 
 // A process is a worker as its supervisor sees it. It belongs to the
@@ -29,7 +30,7 @@ type process struct {
 	place      *place
 	control    net.Conn
 	heartbeats *os.File // a pipe; see heartbeat.go
-	outbox     chan note
+	writeBatch chan note
 	heard      chan struct{} // closed when it has said its last
 	began      time.Time
 
@@ -98,11 +99,11 @@ func (s *supervisor) spawn(pl *place, code program) (*process, error) {
 		control.Close()
 		return nil, err
 	}
-	w := &process{pid: pid, place: pl, control: control, heartbeats: heartbeats, outbox: make(chan note, 256), heard: make(chan struct{}), began: time.Now(), round: s.round}
+	w := &process{pid: pid, place: pl, control: control, heartbeats: heartbeats, writeBatch: make(chan note, 256), heard: make(chan struct{}), began: time.Now(), round: s.round}
 	w.killAt, s.processes[pid] = w.began.Add(s.StartTimeout), w
 	l := &line{conn: control}
 	go func() {
-		for n := range w.outbox {
+		for n := range w.writeBatch {
 			l.say(n)
 		}
 	}()
@@ -127,7 +128,7 @@ func (s *supervisor) exec(index int, code program, files []*os.File) (pid int, e
 		name, _, _ := strings.Cut(setting, "=")
 		return name == "GOMAXPROCS" || name == "GOMEMLIMIT" || name == "NOTIFY_SOCKET"
 	})
-	env = append(env, roleVariable+"=1", fmt.Sprint("GOMAXPROCS=", max(1, runtime.GOMAXPROCS(0)/s.Workers)))
+	env = append(env, workerstate.Variable+"=1", fmt.Sprint("GOMAXPROCS=", max(1, runtime.GOMAXPROCS(0)/s.Workers)))
 	if limit := debug.SetMemoryLimit(-1); limit < math.MaxInt64 {
 		env = append(env, fmt.Sprint("GOMEMLIMIT=", limit/int64(s.Workers)))
 	}
@@ -149,11 +150,11 @@ func (s *supervisor) exec(index int, code program, files []*os.File) (pid int, e
 // then the answers to its scrapes. That leaves room for the other kinds, each of
 // which is sent once.
 func (w *process) tell(n note) {
-	switch queued := len(w.outbox); {
-	case n.Kind == ping && queued > cap(w.outbox)/2:
-	case n.Kind == gathered && queued > cap(w.outbox)*3/4:
+	switch queued := len(w.writeBatch); {
+	case n.Kind == ping && queued > cap(w.writeBatch)/2:
+	case n.Kind == gathered && queued > cap(w.writeBatch)*3/4:
 	default:
-		w.outbox <- n
+		w.writeBatch <- n
 	}
 }
 
@@ -165,7 +166,7 @@ func (w *process) kill(fault string) {
 // retire lets the worker finish its requests, within its own bounds.
 func (w *process) retire(last bool, idleGrace time.Duration) {
 	const slack = 5 * time.Second
-	w.retired, w.killAt = true, time.Now().Add(idleGrace+bound(w.timeout, backstage.DefaultDrainTimeout)+slack)
+	w.retired, w.killAt = true, time.Now().Add(idleGrace+bound(w.timeout, server.DefaultDrainTimeout)+slack)
 	w.tell(note{Kind: retire, Last: last})
 }
 

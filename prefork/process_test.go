@@ -15,7 +15,7 @@ func TestAWorkerThatIsSlowToReadLosesNoOrder(t *testing.T) {
 	}
 	defer child.Wait()
 	defer child.Process.Kill()
-	w := &process{pid: child.Process.Pid, outbox: make(chan note, 256)}
+	w := &process{pid: child.Process.Pid, writeBatch: make(chan note, 256)}
 	for range 1000 {
 		w.tell(note{Kind: ping})
 		w.tell(note{Kind: gathered})
@@ -24,9 +24,9 @@ func TestAWorkerThatIsSlowToReadLosesNoOrder(t *testing.T) {
 	for _, order := range want {
 		w.tell(note{Kind: order})
 	}
-	close(w.outbox)
+	close(w.writeBatch)
 	var sent []kind
-	for n := range w.outbox {
+	for n := range w.writeBatch {
 		sent = append(sent, n.Kind)
 	}
 	if last := sent[len(sent)-len(want):]; !slices.Equal(last, want) || w.fault != "" {

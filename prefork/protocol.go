@@ -43,7 +43,7 @@ type kind string
 const (
 	hello    kind = "hello"    // the first, with Role
 	serve    kind = "serve"    // start accepting
-	drain    kind = "drain"    // go on accepting, but end each connection with its next reply
+	drain    kind = "drain"    // go on accepting, but end each connection with its next response
 	retire   kind = "retire"   // stop accepting, if Last once the queue is empty, and finish
 	ping     kind = "ping"     // answer with a pong of the same Round
 	gathered kind = "gathered" // with Service, and the Round of the gather

@@ -241,7 +241,7 @@ func TestKeptConnectionsDuringAReload(t *testing.T) {
 		}
 		return res.Close
 	})
-	// That reply outlasts IdleGrace, and began too early to say that it was the last.
+	// That response outlasts IdleGrace, and began too early to say that it was the last.
 	io.Copy(io.Discard, res.Body)
 	if res, text, err := streaming.ask("POST /echo", "x"); text != "x" || !res.Close {
 		t.Errorf("%q, %v", text, err)

@@ -14,7 +14,7 @@ import (
 )
 
 // hammer makes n requests, each on a connection of its own, and counts the statuses.
-func (s *service) hammer(path string, n int, statuses map[int]int, replies map[string]bool) {
+func (s *service) hammer(path string, n int, statuses map[int]int, responses map[string]bool) {
 	var mu sync.Mutex
 	var clients sync.WaitGroup
 	for range 20 {
@@ -28,7 +28,7 @@ func (s *service) hammer(path string, n int, statuses map[int]int, replies map[s
 				}
 				mu.Lock()
 				if statuses[res.StatusCode]++; res.StatusCode == 200 {
-					replies[text] = true
+					responses[text] = true
 				}
 				mu.Unlock()
 			}

@@ -5,7 +5,6 @@ package prefork
 import (
 	"cmp"
 	"fmt"
-	"net/http"
 	"os"
 	"os/signal"
 	"runtime"
@@ -15,8 +14,9 @@ import (
 
 	"github.com/coreos/go-systemd/v22/daemon"
 
-	"github.com/briskhttp/brisk/internal/backstage"
+	"github.com/briskhttp/brisk/internal/server"
 	"github.com/briskhttp/brisk/internal/tally"
+	"github.com/briskhttp/brisk/internal/workerstate"
 	"github.com/briskhttp/brisk/store"
 )
 
@@ -66,16 +66,18 @@ func (p *Prefork) run(addr string, certify certifier) error {
 	if err != nil {
 		return err
 	}
-	if isChild {
+	if workerstate.IsWorker() {
+		tally.Gather.Store(new(self.gather))
 		return self.work(p, certify)
 	}
 	s := &supervisor{Prefork: p, store: store.Memory{MaxBytes: p.MaxStoreBytes}, processes: make(map[int]*process), messages: make(chan message)}
 	shutdown, closed, done := make(chan struct{}), make(chan struct{}), make(chan struct{})
 	defer close(done)
-	if !backstage.Appoint(p.server, &backstage.Deputy{
-		Shutdown: sync.OnceFunc(func() { close(shutdown) }), Close: sync.OnceFunc(func() { close(closed) }), Done: done,
-	}) {
-		return http.ErrServerClosed
+	err = p.server.Serve(&server.Delegate{
+		OnShutdown: sync.OnceFunc(func() { close(shutdown) }), OnClose: sync.OnceFunc(func() { close(closed) }), Done: done,
+	})
+	if err != nil {
+		return err
 	}
 	for i := range p.Workers {
 		s.places = append(s.places, &place{index: i})
@@ -230,7 +232,7 @@ func (s *supervisor) ended(w *process, status syscall.WaitStatus) {
 	}
 	w.control.Close()
 	w.heartbeats.Close()
-	close(w.outbox)
+	close(w.writeBatch)
 	pl, how := w.place, w.ending(status)
 	pl.past.Add(tally.Report{Counters: w.report.Counters})
 	switch {

@@ -20,6 +20,7 @@ import (
 
 	"github.com/briskhttp/brisk/internal/sharedstore"
 	"github.com/briskhttp/brisk/internal/tally"
+	"github.com/briskhttp/brisk/internal/workerstate"
 )
 
 // A worker is this process, if it is one.
@@ -40,7 +41,7 @@ var self *worker
 // A worker answers its supervisor from the start, and ends with it, whatever
 // main is doing.
 func init() {
-	if !isChild {
+	if !workerstate.IsWorker() {
 		return
 	}
 	for fd := controlFD; fd <= ticketsFD; fd++ {
@@ -48,10 +49,9 @@ func init() {
 	}
 	conn, err := inheritedConn(controlFD)
 	if err != nil {
-		log.Fatalf("prefork: %s is set, but no supervisor started this process: %v", roleVariable, err)
+		log.Fatalf("prefork: %s is set, but no supervisor started this process: %v", workerstate.Variable, err)
 	}
 	self = &worker{line: line{conn: conn}, greeted: make(chan struct{}), orders: make(chan note, 3), answers: make(chan note, 1)}
-	tally.Gather.Store(new(self.gather))
 	go func() {
 		self.listen(self.hear)
 		time.AfterFunc(time.Second, func() { os.Exit(1) }) // the log may block
@@ -150,7 +150,7 @@ func (w *worker) work(p *Prefork, certify certifier) error {
 			beginDrain()
 			n = <-w.orders
 		} else {
-			replaced.Store(true)
+			workerstate.Replaced.Store(true)
 		}
 		gate.shut(n.Last)
 		beginDrain()

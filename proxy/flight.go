@@ -82,7 +82,7 @@ func (f *flight) attempt(u *upstream) error {
 		f.proxy.succeeded(u)
 		return f.switchProtocols()
 	}
-	if err = f.passReply(); err == nil {
+	if err = f.passResponse(); err == nil {
 		f.proxy.succeeded(u)
 	}
 	return err

@@ -136,7 +136,7 @@ func (g *gateway) ask(method, path string, body io.Reader) string {
 
 func (g *gateway) get(path string) string { return g.ask(http.MethodGet, path, nil) }
 
-// raw sends bytes, and returns the connection with the head of the reply read.
+// raw sends bytes, and returns the connection with the head of the response read.
 func (g *gateway) raw(text string) (net.Conn, *bufio.Reader, *http.Response) {
 	c, err := net.Dial("tcp", g.addr)
 	check(g.t, err)

@@ -4,7 +4,7 @@
 //	router.Handle("/api/", p.Serve)
 //
 // It streams both ways, and passes on events, upgrades such as WebSocket,
-// trailers and 1xx replies. A request's target goes to the upstream byte for
+// trailers and 1xx responses. A request's target goes to the upstream byte for
 // byte. Neither that nor its Host has any say in which upstream that is.
 package proxy
 
@@ -28,7 +28,7 @@ import (
 type Proxy struct {
 	// Transport reaches the upstreams. New sets it to a [*client.Client] that
 	// ignores the environment's proxies, has no limit on connections, and waits
-	// 5 seconds to connect and 60 for a reply's head. Any other RoundTripper can
+	// 5 seconds to connect and 60 for a response's head. Any other RoundTripper can
 	// stand in, such as an [http.Transport] for HTTP/2 and gRPC.
 	Transport http.RoundTripper
 	// Balance chooses among the healthy upstreams.
@@ -46,7 +46,7 @@ type Proxy struct {
 	// first, since a long one is still a Stream here; to replace it, set Body. The
 	// URL is set later, to each upstream that is tried. An error is the handler's.
 	RewriteRequest func(c brisk.Ctx, req *client.Request) error
-	// RewriteResponse may change a reply before any of it is passed on: its Status,
+	// RewriteResponse may change a response before any of it is passed on: its Status,
 	// Header or body. That is in Stream; to replace it, set Body, or else Stream
 	// and ContentLength. The hook is called again if another upstream has to be tried.
 	// An error is the handler's. Neither hook may keep req or res.
@@ -81,7 +81,7 @@ func New(upstreams ...string) (*Proxy, error) {
 // maxDeliveries keeps a request that kills its upstream from killing them all.
 const maxDeliveries = 2
 
-// Serve passes the request on, and the reply back. If an upstream fails before
+// Serve passes the request on, and the response back. If an upstream fails before
 // the client has been sent anything, another is tried where that is safe: see
 // [client.Error]. When none is left, the error is a [*brisk.Error] with status
 // 502, or 504 after a timeout. A failure in mid-reply breaks the transfer off.
@@ -106,7 +106,7 @@ func (p *Proxy) Serve(c brisk.Ctx) error {
 			deliveries++
 		}
 		tried = append(tried, u)
-		// To wait as long again for a slow reply would only double the load.
+		// To wait as long again for a slow response would only double the load.
 		slow := failure.Stage >= client.StageSend && failure.Timeout()
 		if u = p.choose(tried); u == nil || !failure.Retryable || slow || deliveries == maxDeliveries {
 			return gatewayError(failure)

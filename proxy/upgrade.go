@@ -17,7 +17,7 @@ func (f *flight) switchProtocols() error {
 	if !ok || !message.HasElement(f.protocol, protocol) {
 		return f.blame(fmt.Errorf("it switched to the protocol %q, and the client asked for %q", protocol, f.protocol), client.StageHead, false)
 	}
-	if err := f.rewriteReply(); err != nil {
+	if err := f.rewriteResponse(); err != nil {
 		return err
 	}
 	w, _ := f.c.HTTP()

@@ -48,7 +48,7 @@ func onDisk(t *testing.T) string {
 	return dir
 }
 
-// An asker sends a request as it is written, and returns the reply and its body.
+// An asker sends a request as it is written, and returns the response and its body.
 type asker func(line string, headers ...string) (*http.Response, string)
 
 func serve(t *testing.T, h brisk.Handler) asker {

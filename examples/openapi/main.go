@@ -30,15 +30,15 @@ type greetingRequest struct {
 	Name string `path:"name" maxLength:"20" doc:"Who to greet"`
 }
 
-type greetingReply struct {
+type greetingResponse struct {
 	Body struct {
 		Message   string `json:"message"`
 		RequestID string `json:"request_id"`
 	}
 }
 
-func greet(ctx context.Context, in *greetingRequest) (*greetingReply, error) {
-	out := new(greetingReply)
+func greet(ctx context.Context, in *greetingRequest) (*greetingResponse, error) {
+	out := new(greetingResponse)
 	out.Body.Message, out.Body.RequestID = "Hello, "+in.Name, middleware.RequestIDFrom(ctx)
 	return out, nil
 }

@@ -114,7 +114,7 @@ func (c *pollConn) expired() bool {
 // endTurn makes c idle. If it has more to do, it goes to the back of the queue.
 func (c *pollConn) endTurn(now clock.Instant) {
 	deadline := clock.Instant(c.idleUntil.Load())
-	if c.idleTimeout != unchanged && c.pending == nil { // the wait begins when the reply has gone
+	if c.idleTimeout != unchanged && c.pending == nil { // the wait begins when the response has gone
 		deadline, c.idleTimeout = now.Deadline(c.idleTimeout), unchanged
 		c.idleUntil.Store(int64(deadline))
 	}

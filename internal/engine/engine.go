@@ -60,7 +60,7 @@ type Conn interface {
 	// SetWriteDue is SetWriteDeadline for a time that is already a number.
 	SetWriteDue(t clock.Instant) error
 	// WriteDeferred is a Write that may send p a moment after Serve has returned,
-	// with other connections' replies. If that has to wait, it does so up to the
+	// with other connections' responses. If that has to wait, it does so up to the
 	// present write deadline, and if it fails, the connection is closed. Only
 	// Serve's goroutine may call it, and only CloseWrite may follow in that turn.
 	WriteDeferred(p []byte) error

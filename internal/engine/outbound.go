@@ -4,7 +4,7 @@ import "net"
 
 // An Outbound is a connection that the program opened, under a poller. It has no
 // Session: its owner reads and writes it like any other. But the poller knows
-// whether input has come, so waiting for a reply takes no read that finds
+// whether input has come, so waiting for a response takes no read that finds
 // nothing, and an idle connection is watched without a goroutine.
 type Outbound interface {
 	net.Conn

@@ -3,13 +3,14 @@ package engine
 import (
 	"sync"
 
+	"github.com/briskhttp/brisk/internal/ablation"
 	"github.com/briskhttp/brisk/internal/engine/clock"
 )
 
 // maxPending is the most that is worth copying to send it with other writes.
 const maxPending = 8 << 10
 
-// A pendingWrite is the last bytes of a turn, which wait in the scheduler's outbox.
+// A pendingWrite is the last bytes of a turn, which wait in the scheduler's write batch.
 // What the socket does not take from there is written by the next turn.
 type pendingWrite struct {
 	bytes    []byte
@@ -23,7 +24,7 @@ func (c *pollConn) WriteDeferred(p []byte) error {
 	if c.pending == nil {
 		c.pending = pendingWrites.Get().(*pendingWrite)
 	}
-	if w := c.pending; len(w.bytes)+len(p) <= maxPending {
+	if w := c.pending; len(w.bytes)+len(p) <= maxPending && !ablation.NoWriteBatch {
 		w.bytes, w.deadline = append(w.bytes, p...), c.WriteDue()
 		return nil
 	}

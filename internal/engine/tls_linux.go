@@ -54,7 +54,7 @@ func newTLSSession(c *pollConn, config *tls.Config, open func(Conn, net.Conn) Se
 func (t *tlsConn) Serve(expired bool) bool {
 	t.emptied = false
 	if !t.Session.Serve(expired) {
-		// The alert has a short deadline of its own, which must not cover the reply.
+		// The alert has a short deadline of its own, which must not cover the response.
 		if !t.Failed() && t.writePending() == nil {
 			t.secure.CloseWrite()
 		}

@@ -11,7 +11,7 @@ import (
 // CRLF ends a line, and so also a head and a chunk.
 const CRLF = "\r\n"
 
-// AppendStatusLine appends the first line of an HTTP/1.1 reply, or of an
+// AppendStatusLine appends the first line of an HTTP/1.1 response, or of an
 // HTTP/1.0 one if old. The status has three digits.
 func AppendStatusLine(dst []byte, status int, old bool) []byte {
 	minor := byte('1')
@@ -36,10 +36,10 @@ func AppendFields(dst []byte, fields []message.Pair) []byte {
 	return dst
 }
 
-// A ReplyEncoder writes the heads of final replies. Replies in a row mostly have
+// A ResponseEncoder writes the heads of final responses. Responses in a row mostly have
 // the same type and date, so it keeps those lines, checked and formatted. The
 // zero value works.
-type ReplyEncoder struct {
+type ResponseEncoder struct {
 	contentType, date string
 	lines             []byte // the two lines, and then lengthName
 }
@@ -48,7 +48,7 @@ const lengthName = "Content-Length: "
 
 // Append appends the head of r. extra is zero or more whole field lines of the
 // connection's own.
-func (e *ReplyEncoder) Append(dst []byte, r *message.Reply, old bool, extra string) []byte {
+func (e *ResponseEncoder) Append(dst []byte, r *message.Response, old bool, extra string) []byte {
 	if r.ContentType != e.contentType || r.Date != e.date || e.lines == nil {
 		e.remember(r)
 	}
@@ -85,7 +85,7 @@ func appendDecimal(dst []byte, n int64) []byte {
 	return dst
 }
 
-func (e *ReplyEncoder) remember(r *message.Reply) {
+func (e *ResponseEncoder) remember(r *message.Response) {
 	lines := e.lines[:0]
 	if r.ContentType != "" {
 		lines = append(message.AppendValue(append(lines, "Content-Type: "...), r.ContentType), CRLF...)

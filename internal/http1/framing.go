@@ -18,12 +18,24 @@ var (
 	errExpectation  = &message.Error{Status: http.StatusExpectationFailed, Reason: "the only supported Expect is 100-continue"}
 )
 
-// controls is what the fields that govern a message have said so far.
+// controls is what the fields that govern a message say. Requests and responses
+// share one scan, and then apply their own rules to the result.
 type controls struct {
-	length                    message.Span
+	host, length              message.Span // the zero Span if there is no such field
+	contentLength             int64
 	chunked, close, keepAlive bool
-	expectation, badTrailer   bool
+	expectation, expects100   bool
+	badTrailer                bool // Trailer announces a field that governs framing
+	irregular                 bool // as in message.Request
 }
+
+// A direction is which kind of message is scanned.
+type direction uint8
+
+const (
+	ofRequest direction = iota
+	ofResponse
+)
 
 // initials has, for each length, a bit for the first letter of each name that
 // controls.note looks for.
@@ -49,20 +61,10 @@ func interpret(r *message.Request) error {
 		return nil
 	}
 	var c controls
-	for _, f := range r.Fields {
-		// Most fields are ruled out by their length, or their first letter.
-		name := r.Bytes(f.Name)
-		if len(name) >= len(initials) || initials[len(name)]>>(name[0]&31)&1 == 0 {
-			continue
-		}
-		if string(name) == "Host" && r.Host.End == 0 {
-			r.Host = f.Value
-			continue
-		}
-		if err := c.note(r, f); err != nil {
-			return err
-		}
+	if err := c.scan(&r.Block, ofRequest); err != nil {
+		return err
 	}
+	r.Host, r.ContentLength, r.Continue, r.Irregular = c.host, c.contentLength, c.expects100, c.irregular
 	old := r.Minor == 0
 	switch {
 	case r.Host == message.Span{} && !old:
@@ -83,55 +85,77 @@ func interpret(r *message.Request) error {
 	return r.CheckHost()
 }
 
-func (c *controls) note(r *message.Request, f message.Field) error {
-	name, value := r.Peek(f.Name), r.Peek(f.Value)
-	switch name[0] | 0x20 {
-	case 'h':
-		if message.EqualFold(name, "Host") {
-			if r.Host != (message.Span{}) {
-				return errTwoHosts
-			}
-			r.Host = f.Value
+func (c *controls) scan(b *message.Block, of direction) error {
+	for _, f := range b.Fields {
+		// Most fields are ruled out by their length, or their first letter.
+		name := b.Bytes(f.Name)
+		if len(name) >= len(initials) || initials[len(name)]>>(name[0]&31)&1 == 0 {
+			continue
 		}
-	case 'c':
-		if message.EqualFold(name, "Connection") {
-			if value == "keep-alive" {
-				c.keepAlive = true
-				break
-			}
-			c.close = c.close || message.HasElement(value, "close")
-			c.keepAlive = c.keepAlive || message.HasElement(value, "keep-alive")
-		} else if message.EqualFold(name, "Content-Length") {
-			n, ok := message.ParseLength(value)
-			if !ok {
-				return errLength
-			}
-			if c.length != (message.Span{}) {
-				if r.Irregular = true; r.Peek(c.length) != value {
-					return errTwoLengths
-				}
-			}
-			c.length, r.ContentLength = f.Value, n
+		if string(name) == "Host" && c.host.End == 0 {
+			c.host = f.Value
+			continue
 		}
-	case 't':
-		if message.EqualFold(name, "Transfer-Encoding") {
-			if c.chunked || !message.EqualFold(value, "chunked") {
-				return errCoding
-			}
-			c.chunked, r.Irregular = true, true
-		} else if message.EqualFold(name, "Trailer") {
-			r.Irregular = true
-			for announced := range message.Elements(value) {
-				c.badTrailer = c.badTrailer || message.FramingField(announced)
-			}
-		}
-	case 'p':
-		r.Irregular = r.Irregular || message.EqualFold(name, "Pragma")
-	case 'e':
-		if message.EqualFold(name, "Expect") && value != "" {
-			c.expectation = true
-			r.Continue = r.Continue || message.HasElement(value, "100-continue")
+		if err := c.note(b, f, of); err != nil {
+			return err
 		}
 	}
+	return nil
+}
+
+func (c *controls) note(b *message.Block, f message.Field, of direction) error {
+	name, value := b.Peek(f.Name), b.Peek(f.Value)
+	switch {
+	case isField(name, "Content-Length"):
+		return c.noteLength(b, f.Value, of)
+	case isField(name, "Connection"):
+		if value == "keep-alive" {
+			c.keepAlive = true
+			break
+		}
+		c.close = c.close || message.HasElement(value, "close")
+		c.keepAlive = c.keepAlive || message.HasElement(value, "keep-alive")
+	case isField(name, "Host") && of == ofRequest:
+		if c.host != (message.Span{}) {
+			return errTwoHosts
+		}
+		c.host = f.Value
+	case isField(name, "Transfer-Encoding"):
+		if c.chunked || !message.EqualFold(value, "chunked") {
+			return errCoding
+		}
+		c.chunked, c.irregular = true, true
+	case isField(name, "Trailer"):
+		c.irregular = true
+		for announced := range message.Elements(value) {
+			c.badTrailer = c.badTrailer || message.FramingField(announced)
+		}
+	case isField(name, "Pragma"):
+		c.irregular = true
+	case isField(name, "Expect") && value != "":
+		c.expectation = true
+		c.expects100 = c.expects100 || message.HasElement(value, "100-continue")
+	}
+	return nil
+}
+
+func isField(name, canonical string) bool {
+	return len(name) == len(canonical) && (name == canonical || message.EqualFold(name, canonical))
+}
+
+// noteLength accepts a repeated length if it is the same. In a request it must be
+// spelt the same too, because a proxy in front may read another spelling differently.
+func (c *controls) noteLength(b *message.Block, value message.Span, of direction) error {
+	n, ok := message.ParseLength(b.Peek(value))
+	if !ok {
+		return errLength
+	}
+	if c.length != (message.Span{}) {
+		c.irregular = true
+		if n != c.contentLength || of == ofRequest && b.Peek(c.length) != b.Peek(value) {
+			return errTwoLengths
+		}
+	}
+	c.length, c.contentLength = value, n
 	return nil
 }

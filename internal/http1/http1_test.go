@@ -231,9 +231,9 @@ func FuzzChunkedBody(f *testing.F) {
 	})
 }
 
-// Whatever a handler puts in a field, a client reads one reply with no field
+// Whatever a handler puts in a field, a client reads one response with no field
 // that the handler did not set.
-func FuzzReply(f *testing.F) {
+func FuzzResponse(f *testing.F) {
 	f.Add("A", "1\r\nB: 2", []byte("body"))
 	f.Add("A\r\n\r\nB", "\x00 \r", []byte("\r\n0\r\n\r\n"))
 	f.Fuzz(func(t *testing.T, name, value string, body []byte) {
@@ -241,7 +241,7 @@ func FuzzReply(f *testing.F) {
 			t.Skip("net/http reads no longer trailers")
 		}
 		fields := []message.Pair{{Name: "X" + name, Value: value}}
-		raw := new(ReplyEncoder).Append(nil, &message.Reply{Status: 200, Fields: fields, ContentType: "a" + value, Length: -1}, false, "Transfer-Encoding: chunked\r\n")
+		raw := new(ResponseEncoder).Append(nil, &message.Response{Status: 200, Fields: fields, ContentType: "a" + value, Length: -1}, false, "Transfer-Encoding: chunked\r\n")
 		if len(body) > 0 {
 			raw = append(append(AppendChunkSize(raw, len(body)), body...), CRLF...)
 		}

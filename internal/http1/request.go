@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/http"
 
+	"github.com/briskhttp/brisk/internal/ablation"
 	"github.com/briskhttp/brisk/internal/message"
 )
 
@@ -41,6 +42,9 @@ func (p *RequestParser) Started(buf []byte) bool {
 // call it again with the same bytes and more. A head may take limit bytes,
 // which must fit an int32.
 func (p *RequestParser) Parse(r *message.Request, buf []byte, limit int) (int, error) {
+	if ablation.NetHTTPParser {
+		return parseWithNetHTTP(r, buf)
+	}
 	r.Buf = buf[:min(len(buf), limit)]
 	done, err := true, error(nil)
 	if p.part != inFields {

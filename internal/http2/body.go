@@ -7,7 +7,7 @@ import (
 	"github.com/briskhttp/brisk/internal/message"
 )
 
-// maxUnwanted is how much of a body is thrown away, once its reply is complete,
+// maxUnwanted is how much of a body is thrown away, once its response is complete,
 // before the peer is told to stop.
 const maxUnwanted = 32 << 10
 
@@ -67,8 +67,8 @@ func (s *Stream) endInput() {
 }
 
 // excused returns how much of the body does not count against maxUnwanted: the
-// window that is open when the reply ends, since that may be used before the reply
-// is seen. curl loses a reply if the reset arrives with it. But after a success it
+// window that is open when the response ends, since that may be used before the response
+// is seen. curl loses a response if the reset arrives with it. But after a success it
 // goes on sending, and hangs on a reset that comes later, so a body that cannot
 // end within that window is not excused.
 func (s *Stream) excused() int64 {
@@ -80,7 +80,7 @@ func (s *Stream) excused() int64 {
 	return window
 }
 
-// stopSender ends a request whose reply is complete (RFC 9113 §8.1).
+// stopSender ends a request whose response is complete (RFC 9113 §8.1).
 func (s *Stream) stopSender() { s.reset(noError, errFinished) }
 
 // dropInput throws away the body, now and as it comes.

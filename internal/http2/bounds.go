@@ -6,7 +6,7 @@ import (
 )
 
 // A budget bounds the work that a peer can cause without getting anything done.
-// Replies and the passing of time refill it. A peer that runs any of the first
+// Responses and the passing of time refill it. A peer that runs any of the first
 // three parts out gets ENHANCE_YOUR_CALM.
 type budget struct {
 	// frames pays for every frame. Requests' bodies and cancelled calls refill it too.
@@ -26,10 +26,10 @@ type budget struct {
 const (
 	fullBudget      = 10_000
 	refillPerSecond = 500
-	// Each frame of a reply, each full one of a request's body, and each cancelled
+	// Each frame of a response, each full one of a request's body, and each cancelled
 	// call earns this much: enough for the frames that go with it.
 	frameEarnings = 16
-	// Each open stream may owe for the frames that come before its reply, so a peer
+	// Each open stream may owe for the frames that come before its response, so a peer
 	// can open as many at once as it has been told that it may.
 	streamCredit = 4
 

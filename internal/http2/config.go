@@ -15,7 +15,7 @@ type Config struct {
 
 	KeepAlive func() bool   // whether a connection that has been used may take more streams
 	Stopped   func() bool   // whether even a new connection should end
-	Date      func() string // the Date field, for the connection's own replies
+	Date      func() string // the Date field, for the connection's own responses
 	Panicked  func(v any)   // reports a panic in a wrapped connection
 
 	// Tune sets the rest.

@@ -7,7 +7,7 @@
 //
 // Streams put their frames in one buffer (reply.go), as room and windows allow
 // (wait.go), and whoever holds the role of flusher writes it (flush.go). While
-// streams are queued and quick, the flush waits a moment, so that their replies
+// streams are queued and quick, the flush waits a moment, so that their responses
 // leave in one system call.
 //
 // inflow.go bounds the memory that a peer can fill, and bounds.go the work that
@@ -74,7 +74,7 @@ type Conn struct {
 	leaving     leaving
 	lastTaken   uint32 // the highest stream that will be served, once leaving is final
 	dead        bool
-	sent        int64 // bytes of replies
+	sent        int64 // bytes of responses
 
 	sendWindow, peerStreamWindow int64
 	windowShut                   instant // when sendWindow was last used up

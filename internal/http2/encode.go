@@ -82,7 +82,7 @@ func (e *encoder) status(status int) {
 	}
 }
 
-func (e *encoder) reply(r *message.Reply) {
+func (e *encoder) response(r *message.Response) {
 	e.status(r.Status)
 	e.fields(r.Fields)
 	if r.ContentType != "" {

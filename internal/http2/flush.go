@@ -17,7 +17,7 @@ type output struct {
 	buf      *buffer
 	controls int // frames in buf that no window or stream limit bounds
 	// lastSize is that of the last flush. The next buffer starts as large, which
-	// spares a long reply the copies of growing it.
+	// spares a long response the copies of growing it.
 	lastSize int
 
 	flushing, scheduled, failed bool
@@ -37,7 +37,7 @@ func (c *Conn) appendFrame(kind frameType, flags uint8, stream uint32, payload [
 	o.buf.data = append(appendFrameHead(o.buf.data, kind, flags, stream, len(payload)), payload...)
 }
 
-// queueFrame queues a frame of a reply.
+// queueFrame queues a frame of a response.
 func (c *Conn) queueFrame(kind frameType, flags uint8, stream uint32, payload []byte) {
 	c.budget.earn(frameEarnings)
 	c.sent += int64(len(payload))

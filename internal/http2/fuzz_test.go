@@ -43,7 +43,7 @@ func answer(t *testing.T, s *Stream) {
 		}
 	}
 	r.Header(r.Text(), r.Host, nil)
-	head := &message.Reply{Status: 200, Length: -1}
+	head := &message.Response{Status: 200, Length: -1}
 	switch s.id / 2 % 5 {
 	case 0:
 		body, err := io.ReadAll(s)

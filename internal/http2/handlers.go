@@ -150,6 +150,6 @@ func (s *Stream) Run() {
 		c.handle(s)
 		return
 	}
-	head, text := s.refusal.Reply(c.config.Date())
+	head, text := s.refusal.Response(c.config.Date())
 	s.Finish(&head, []byte(text), nil)
 }

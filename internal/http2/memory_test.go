@@ -67,7 +67,7 @@ func newSerialConn(t testing.TB, timeout time.Duration) *serialConn {
 	config := &Config{MaxHead: 2000, ReadTimeout: timeout, WriteTimeout: timeout, KeepAlive: func() bool { return true }}
 	config.Tune(nil)
 	c := &serialConn{nextID: 1}
-	head, pong, scratch := &message.Reply{Status: 200, Length: 4}, []byte("pong"), make([]byte, 4096)
+	head, pong, scratch := &message.Response{Status: 200, Length: 4}, []byte("pong"), make([]byte, 4096)
 	c.Conn = NewConn(config, &c.socket, len(Preface), func(s *Stream) {
 		for _, err := s.Read(scratch); err != io.EOF; _, err = s.Read(scratch) {
 		}

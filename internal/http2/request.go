@@ -159,7 +159,7 @@ func (b *requestBuilder) add(name, value string) message.Span {
 	return f.Value
 }
 
-// endRequest completes the request. It returns the reply that it gets in place
+// endRequest completes the request. It returns the response that it gets in place
 // of a handler, or the fault that resets it, if either.
 func (b *requestBuilder) endRequest(bodiless bool) (*message.Error, *fault) {
 	defer b.release()

@@ -31,7 +31,7 @@ const (
 	farewellPing = "all read"
 )
 
-// The end of a long reply may still be in the kernel when its stream is over. If
+// The end of a long response may still be in the kernel when its stream is over. If
 // the socket closed then, the peer's next WINDOW_UPDATE would draw a TCP reset
 // and destroy it. So a last PING follows, and its answer shows that all was read.
 type farewell uint8

@@ -11,7 +11,7 @@ import (
 	"github.com/briskhttp/brisk/internal/message"
 )
 
-// A Stream is one request and its reply: a [message.Stream]. It is not reused.
+// A Stream is one request and its response: a [message.Stream]. It is not reused.
 // The connection's lock guards all but Request.
 type Stream struct {
 	// Request does not change once the handler has it.
@@ -19,7 +19,7 @@ type Stream struct {
 
 	conn      *Conn
 	id        uint32
-	refusal   *message.Error // the reply, if no handler is to be asked
+	refusal   *message.Error // the response, if no handler is to be asked
 	headBytes int
 
 	// previous and next belong to the owner of the streamQueue that it is in.
@@ -32,7 +32,7 @@ type Stream struct {
 
 	in               input
 	sendWindow, sent int64
-	begun, bodiless  bool // the reply's head has been queued; it allows no body
+	begun, bodiless  bool // the response's head has been queued; it allows no body
 	succeeded        bool // its status is 2xx
 	deadlines        deadlines
 
@@ -41,7 +41,7 @@ type Stream struct {
 	fewFields [6]message.Field
 }
 
-// errFinished is the cause of a stream's closing after a whole reply.
+// errFinished is the cause of a stream's closing after a whole response.
 var errFinished = errors.New("the HTTP/2 stream has ended")
 
 func newStream(c *Conn, id uint32) *Stream {

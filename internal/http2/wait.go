@@ -16,7 +16,7 @@ const (
 )
 
 // A stream waits while the output holds bulkRoom bytes, or startRoom if it has
-// sent little so far. So the start of a reply goes ahead of others' long bodies.
+// sent little so far. So the start of a response goes ahead of others' long bodies.
 const (
 	bulkRoom  = 64 << 10
 	startRoom = 256 << 10

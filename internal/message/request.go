@@ -1,5 +1,5 @@
 // Package message holds what every version of HTTP shares (RFC 9110): the
-// syntax of fields and targets, the head of a request and of a reply, and the
+// syntax of fields and targets, the head of a request and of a response, and the
 // [Stream] that carries one of each. It does no I/O.
 package message
 

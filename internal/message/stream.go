@@ -8,7 +8,7 @@ import (
 	"time"
 )
 
-// A Stream carries the body of one request in and its reply out.
+// A Stream carries the body of one request in and its response out.
 //
 // One goroutine may be in Read while another is in Inform, Send or SendFile.
 // The methods that never block (Arrived, CloseRead, NotifyHangup and the
@@ -25,15 +25,15 @@ type Stream interface {
 	// Trailer returns the request's trailers once Read has returned io.EOF.
 	Trailer() http.Header
 
-	// Inform sends an interim (1xx) reply.
+	// Inform sends an interim (1xx) response.
 	Inform(status int, fields []Pair) error
 	// Send sends head, unless it is nil, and then both pieces of the body. It
 	// returns when it no longer needs them.
-	Send(head *Reply, first, second []byte) error
+	Send(head *Response, first, second []byte) error
 	// Finish is the last Send. It may hold the bytes back briefly, to write
-	// them together with those of other replies.
-	Finish(head *Reply, body []byte, trailers []Pair)
-	// Abort ends the reply so that the client can tell that it is incomplete.
+	// them together with those of other responses.
+	Finish(head *Response, body []byte, trailers []Pair)
+	// Abort ends the response so that the client can tell that it is incomplete.
 	Abort()
 	// Hijack hands the connection over, or fails with http.ErrNotSupported.
 	Hijack() (net.Conn, *bufio.ReadWriter, error)
@@ -54,6 +54,6 @@ type Watcher interface {
 // A FileSender is a Stream that can have the kernel copy a file to the client.
 type FileSender interface {
 	// SendFile is Send with the second piece read from src, a regular file that
-	// is a syscall.Conn. The reply's announced length must have room for src.N bytes.
-	SendFile(head *Reply, first []byte, src *io.LimitedReader) (int64, error)
+	// is a syscall.Conn. The response's announced length must have room for src.N bytes.
+	SendFile(head *Response, first []byte, src *io.LimitedReader) (int64, error)
 }

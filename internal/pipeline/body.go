@@ -41,7 +41,7 @@ func (b *body) reset(r *message.Request, maxTrailers int) {
 func (p *Pipeline) Read(dst []byte) (int, error) {
 	p.body.mu.Lock()
 	defer p.body.mu.Unlock()
-	if p.Request.Continue && !p.reply.begun.Load() {
+	if p.Request.Continue && !p.response.begun.Load() {
 		p.sendContinue()
 	}
 	n, err := p.read(dst)
@@ -61,34 +61,24 @@ func (p *Pipeline) sendContinue() {
 
 // read returns some of the body, with io.EOF if that is the last of it.
 func (p *Pipeline) read(dst []byte) (n int, err error) {
-	b, d := &p.body, &p.body.decoder
-	for b.err == nil {
-		var used int
-		n, used, err = d.Decode(dst, p.in.unread())
-		p.in.skip(used)
-		switch {
-		case err != nil || d.Done() || n > 0 || len(dst) == 0:
-		case min(d.Plain(), int64(len(dst))) >= minRead:
-			// Straight into the caller's buffer.
-			if n, err = p.sock.Read(dst[:min(d.Plain(), int64(len(dst)))]); n > 0 {
-				d.Took(n)
-				err = nil
-			}
-		default:
-			err = p.in.fill(p.sock)
-		}
-		switch {
-		case err == io.EOF:
-			b.err = io.ErrUnexpectedEOF
-		case err != nil:
-			b.err = err
-		case d.Done():
-			b.err = io.EOF
-		case n > 0 || len(dst) == 0:
-			return n, nil
-		}
+	b := &p.body
+	if b.err == nil {
+		n, b.err = b.decoder.Read(dst, (*bodySource)(p))
 	}
 	return n, b.err
+}
+
+// A bodySource is the pipeline's input as an [http1.Source].
+type bodySource Pipeline
+
+func (s *bodySource) Unread() []byte { return s.in.unread() }
+func (s *bodySource) Skip(n int)     { s.in.skip(n) }
+
+func (s *bodySource) Fill(dst []byte, plain int64) (int, error) {
+	if direct := min(plain, int64(len(dst))); direct >= minRead {
+		return s.sock.Read(dst[:direct])
+	}
+	return 0, s.in.fill(s.sock)
 }
 
 // arrived reports whether the rest of the body is in the read buffer.
@@ -114,11 +104,10 @@ func (p *Pipeline) CloseRead() (ended bool) {
 		return false
 	}
 	defer b.mu.Unlock()
-	var scratch [512]byte
-	for b.err == nil && !b.decoder.Done() && len(p.in.unread()) > 0 {
-		_, used, err := b.decoder.Decode(scratch[:], p.in.unread())
+	if b.err == nil {
+		var used int
+		used, b.err = b.decoder.Discard(p.in.unread())
 		p.in.skip(used)
-		b.err = err
 	}
 	p.watch()
 	return b.decoder.Done()

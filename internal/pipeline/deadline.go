@@ -9,7 +9,7 @@ import (
 )
 
 // writeDeadlines decides which write deadline the socket has. Each request has its
-// own, but a reply that was finished in time may still be held while later handlers
+// own, but a response that was finished in time may still be held while later handlers
 // run, and what they do with theirs must not touch it.
 //
 // A deadline is only a number until a write would wait, so none of this flushes.
@@ -20,7 +20,7 @@ type writeDeadlines struct {
 	applied clock.Instant // the socket's
 
 	// These change under the output's lock, and either under mu or with no handler running.
-	holding bool          // the output holds replies that were finished in time
+	holding bool          // the output holds responses that were finished in time
 	held    clock.Instant // the deadline of the last of them
 }
 
@@ -41,23 +41,23 @@ func (d *writeDeadlines) set(sock engine.Conn, t clock.Instant) error {
 
 // The methods below need the output's lock.
 
-// canJoin reports whether the reply in hand can share a write, and so a deadline,
+// canJoin reports whether the response in hand can share a write, and so a deadline,
 // with those that are held. They then get up to that much longer.
 func (d *writeDeadlines) canJoin() bool {
 	return !d.holding || d.current >= d.held && d.current.Sub(d.held) <= 2*holdLimit
 }
 
-// hold counts the reply in hand, which was finished in time, among those that are held.
+// hold counts the response in hand, which was finished in time, among those that are held.
 func (d *writeDeadlines) hold() { d.holding, d.held = true, d.current }
 
-// applyHeld comes before the held replies are written, with no handler running.
+// applyHeld comes before the held responses are written, with no handler running.
 func (d *writeDeadlines) applyHeld(sock engine.Conn) {
 	if d.holding {
 		d.apply(sock, d.held)
 	}
 }
 
-// applyLate is applyHeld at any time. The deadline may have passed while the replies
+// applyLate is applyHeld at any time. The deadline may have passed while the responses
 // were held, which must not fail a write that has no need to wait.
 func (d *writeDeadlines) applyLate(sock engine.Conn) {
 	if !d.holding {

@@ -8,9 +8,9 @@ const (
 	quickPerRequest = 50 * time.Microsecond
 )
 
-// afterSlowTurn is how many quick turns must follow a slow one before replies are
+// afterSlowTurn is how many quick turns must follow a slow one before responses are
 // held again. If fullTrust came before it, one is enough: the machine has probably
-// paused, and sending replies singly costs ten times as much.
+// paused, and sending responses singly costs ten times as much.
 const (
 	afterSlowTurn = 16
 	fullTrust     = 64
@@ -19,7 +19,7 @@ const (
 // A History is what a connection's earlier turns have shown of how it pipelines.
 // The zero value is that of a new connection.
 type History struct {
-	// trust is positive if a reply may be held for the next request's handler. A
+	// trust is positive if a response may be held for the next request's handler. A
 	// quick turn earns that, and a slow one loses it.
 	trust int8
 	// deep says that its requests have needed more than the usual read buffer.

@@ -11,12 +11,12 @@ import (
 )
 
 const (
-	// maxHeld is how many bytes of replies are gathered for one write.
+	// maxHeld is how many bytes of responses are gathered for one write.
 	maxHeld = 64 << 10
 	// maxCopied is the largest body that is cheaper to copy behind its head
 	// than to hand to the kernel as a part of its own.
 	maxCopied = 8 << 10
-	// holdLimit is how long finished replies wait for a later handler.
+	// holdLimit is how long finished responses wait for a later handler.
 	holdLimit = 10 * time.Millisecond
 )
 
@@ -28,7 +28,7 @@ type output struct {
 	sock  engine.Conn
 	buf   []byte
 	loan  buffer.Loan
-	heads http1.ReplyEncoder
+	heads http1.ResponseEncoder
 	parts [4][]byte
 	err   error // the first failure; nothing is written after it
 
@@ -38,7 +38,7 @@ type output struct {
 	timing bool
 }
 
-// lock is for bytes of the request in hand. It first writes the replies that are
+// lock is for bytes of the request in hand. It first writes the responses that are
 // held, which have a deadline of their own.
 func (o *output) lock() {
 	o.mu.Lock()
@@ -67,7 +67,7 @@ func (o *output) end() error {
 
 // The methods below need o.mu.
 
-// limitHold bounds how long the replies in the buffer wait for later handlers.
+// limitHold bounds how long the responses in the buffer wait for later handlers.
 func (o *output) limitHold() {
 	if o.timing {
 		return
@@ -78,7 +78,7 @@ func (o *output) limitHold() {
 		return
 	}
 	// The timer is never stopped, so a busy server sets it once in holdLimit. It
-	// may find another connection's replies, but those are ready too.
+	// may find another connection's responses, but those are ready too.
 	o.timer = time.AfterFunc(holdLimit, func() {
 		o.mu.Lock()
 		defer o.mu.Unlock()

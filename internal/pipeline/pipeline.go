@@ -10,7 +10,7 @@
 //	}
 //	outcome := p.End()
 //
-// Begin reads once, and End writes all the replies at once. Unless the outcome
+// Begin reads once, and End writes all the responses at once. Unless the outcome
 // is Partial, p then holds nothing of that connection and can serve another.
 package pipeline
 
@@ -31,7 +31,7 @@ type Config struct {
 	MaxHead                   int           // bytes of a head, or of trailers
 	ReadTimeout, WriteTimeout time.Duration // as in http.Server
 	KeepAlive                 func() bool   // whether a connection may take another request
-	Date                      func() string // the Date field, for the pipeline's own replies
+	Date                      func() string // the Date field, for the pipeline's own responses
 }
 
 // An Outcome is the state of a connection after a turn.
@@ -46,7 +46,7 @@ const (
 	// Close: nothing more will come; close the connection.
 	Close
 	// Linger: close it, but more may come, and closing at once would answer
-	// that with a reset that destroys the last reply (RFC 9112 §9.6).
+	// that with a reset that destroys the last response (RFC 9112 §9.6).
 	Linger
 	// Hijacked: the connection is no longer the server's.
 	Hijacked
@@ -59,14 +59,14 @@ type Pipeline struct {
 	// Request is the head of the request in hand. It borrows the read buffer.
 	Request message.Request
 
-	config  *Config
-	sock    engine.Conn
-	outcome Outcome
-	parser  http1.RequestParser
-	in      input
-	out     output
-	body    body
-	reply   reply
+	config   *Config
+	sock     engine.Conn
+	outcome  Outcome
+	parser   http1.RequestParser
+	in       input
+	out      output
+	body     body
+	response response
 
 	history *History // the connection's
 	turn    turn
@@ -154,7 +154,7 @@ func (p *Pipeline) Next() bool {
 		p.in.unpin()
 		p.in.leaveDeep()
 	}
-	p.reply = reply{}
+	p.response = response{}
 	p.turn.requests++
 	if p.readDue != clock.Never && !p.body.empty && !p.arrived() {
 		p.SetReadDeadline(p.readDue.Time())
@@ -182,7 +182,7 @@ func (p *Pipeline) retire() {
 	}
 }
 
-// Flush writes the replies that are being held, and reports whether the
+// Flush writes the responses that are being held, and reports whether the
 // connection will take another request.
 func (p *Pipeline) Flush() bool {
 	p.forgetTime()
@@ -192,7 +192,7 @@ func (p *Pipeline) Flush() bool {
 	return p.outcome == Idle
 }
 
-// End writes the replies that are being held and ends the turn.
+// End writes the responses that are being held and ends the turn.
 func (p *Pipeline) End() Outcome {
 	if p.answering {
 		p.retire()

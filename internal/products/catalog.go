@@ -1,5 +1,5 @@
 // Package products is the data and the work of the catalogue service, with no
-// HTTP in it, so that any server can serve the same replies.
+// HTTP in it, so that any server can serve the same responses.
 package products
 
 import (
@@ -13,7 +13,7 @@ const (
 	maxPrice  = 1000
 )
 
-// Simple is the reply of /simple.
+// Simple is the response of /simple.
 const Simple = `{"message":"hi"}`
 
 // A Catalog is a pool of products. Every Catalog has the same ones. Do not

@@ -57,8 +57,9 @@ func (r *registry) admit(pattern, place string) (err error) {
 	return nil
 }
 
-// Add adds a route. place says where in the user's code that happens.
-func (t *Tree[T]) Add(pattern, place string, value T) error {
+// Add adds a route, whose handler will know its pattern as shown.
+// place says where in the user's code that happens.
+func (t *Tree[T]) Add(pattern, shown, place string, value T) error {
 	if err := t.registry.admit(pattern, place); err != nil {
 		return err
 	}
@@ -67,7 +68,7 @@ func (t *Tree[T]) Add(pattern, place string, value T) error {
 	if host != "" {
 		methods = t.hosts.ensure(host)
 	}
-	n, route := methods.ensure(method), &Route[T]{Value: value}
+	n, route := methods.ensure(method), &Route[T]{Info{Pattern: shown}, value}
 	segments := strings.Split(path[1:], "/")
 	for i, segment := range segments {
 		name, wild := strings.CutPrefix(strings.TrimSuffix(segment, "}"), "{")

@@ -49,7 +49,7 @@ func BenchmarkFind(b *testing.B) {
 		var tree Tree[int]
 		paths := make([]string, routes)
 		for i := range routes {
-			if err := tree.Add(fmt.Sprintf("GET /resource%04d/{user}/posts/{post}", i), "", i); err != nil {
+			if err := tree.Add(fmt.Sprintf("GET /resource%04d/{user}/posts/{post}", i), "", "", i); err != nil {
 				b.Fatal(err)
 			}
 			paths[i] = fmt.Sprintf("/resource%04d/1234/posts/5678", i)

@@ -19,7 +19,13 @@ import (
 
 // A Route is what a pattern leads to.
 type Route[T any] struct {
+	Info
 	Value T
+}
+
+// Info is what a handler can learn of its route.
+type Info struct {
+	Pattern string
 	// Names holds the names of the wildcards, in order.
 	Names []string
 }

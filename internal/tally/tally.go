@@ -44,7 +44,8 @@ type Service struct {
 	FailedReloads int     `json:"failed_reloads"`
 }
 
-// Gather, if set, asks the supervisor, which asks every worker.
+// Gather asks the supervisor, which asks every worker. It is nil until prefork
+// begins to serve in this process.
 var Gather atomic.Pointer[func() (*Service, error)]
 
 var sources struct {

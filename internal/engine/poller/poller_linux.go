@@ -155,7 +155,7 @@ func (p *Poller) Each(f func(Handler)) {
 //
 // It waits for the epoll descriptor through Go's own poller, and parks after
 // every batch. Go looks at the network only when it has nothing else to run, so
-// a loop that never parked would keep handlers' database replies waiting. It
+// a loop that never parked would keep handlers' database responses waiting. It
 // stays inside one Read, because starting another forgets a pending edge.
 func (p *Poller) run(raw syscall.RawConn, delivered func()) {
 	var monitor monitorAlarm

@@ -4,6 +4,7 @@ import (
 	"runtime"
 	"time"
 
+	"github.com/briskhttp/brisk/internal/ablation"
 	"github.com/briskhttp/brisk/internal/engine/clock"
 )
 
@@ -101,7 +102,7 @@ func (s *Scheduler) turnIsOver(w *worker, now clock.Instant) bool {
 		w.interrupted, w.turnEnds = false, now.Add(minTurn)
 		s.beginRound(w, now)
 	}
-	return now >= w.turnEnds
+	return now >= w.turnEnds || ablation.NoWorkerReuse
 }
 
 // handOver leaves the queue to w's spare. It returns the worker to wake, if any.

@@ -8,7 +8,7 @@
 // on each processor.
 //
 // worker.go is that loop, fairness.go is how it shares a processor with other
-// goroutines, and outbox.go is how the writes of quick tasks are sent together.
+// goroutines, and batch.go is how the writes of quick tasks are sent together.
 package scheduler
 
 import (
@@ -28,9 +28,9 @@ type Scheduler struct {
 	poll  func()
 
 	// mu guards the rest, and the fields of every worker.
-	mu     sync.Mutex
-	queue  queue
-	outbox outbox
+	mu    sync.Mutex
+	queue queue
+	batch writeBatch
 
 	spares    int           // workers that are runnable and will look at the queue
 	unclaimed *worker       // a spare that no worker has called or claimed
@@ -49,7 +49,7 @@ type Scheduler struct {
 // New returns a scheduler. It has no goroutines until it has tasks. A worker that
 // has run out of them may call poll, which may Enqueue more and must not block.
 func New(poll func()) *Scheduler {
-	return &Scheduler{procs: runtime.GOMAXPROCS(0), poll: poll, pollUntil: clock.Now(), outbox: newOutbox()}
+	return &Scheduler{procs: runtime.GOMAXPROCS(0), poll: poll, pollUntil: clock.Now(), batch: newWriteBatch()}
 }
 
 // Submit has t run after the tasks that are queued.

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/briskhttp/brisk/internal/ablation"
 	"github.com/briskhttp/brisk/internal/engine/clock"
 )
 
@@ -67,13 +68,14 @@ func (s *Scheduler) work(w *worker) {
 func (s *Scheduler) runTasks(w *worker) (now clock.Instant, successor *worker) {
 	now = clock.Now()
 	s.takeOver(w)
-	s.outbox.checkDelay(now)
+	s.batch.checkDelay(now)
 	now, admitted := s.beginTurn(w, now)
 	if !admitted {
 		return now, nil
 	}
 	for ranTask, took := false, time.Duration(0); ; {
-		if s.outbox.due(now) {
+		flushed := s.batch.due(now)
+		if flushed {
 			now = s.flush(w, now)
 		}
 		if s.queue.len() == 0 && ranTask && now < s.pollUntil {
@@ -82,7 +84,7 @@ func (s *Scheduler) runTasks(w *worker) (now clock.Instant, successor *worker) {
 		if s.queue.len() == 0 {
 			now = s.flushLast(w, now, took > minTurn)
 		}
-		if s.queue.len() == 0 && s.outbox.unattended() {
+		if s.queue.len() == 0 && s.batch.unattended() {
 			continue // a task of the flush has added to it
 		}
 		if s.queue.len() == 0 {
@@ -93,7 +95,8 @@ func (s *Scheduler) runTasks(w *worker) (now clock.Instant, successor *worker) {
 			return now, s.handOver(w, now)
 		}
 		began := now
-		now = s.runNext(w, now)
+		// Whether tasks are still slow must be seen even while nothing waits for them.
+		now = s.runNext(w, now, flushed && s.batch.bypass > 0)
 		ranTask, took = true, now.Sub(began)
 	}
 }
@@ -111,12 +114,12 @@ func (s *Scheduler) takeOver(w *worker) {
 }
 
 // runNext runs the first task of the queue, with the lock released. It is given
-// the time, and returns it.
-func (s *Scheduler) runNext(w *worker, began clock.Instant) clock.Instant {
+// the time, and returns it. With watch, it acts as if other work were waiting.
+func (s *Scheduler) runNext(w *worker, began clock.Instant, watch bool) clock.Instant {
 	task := s.queue.pop()
 	s.lastStart = began
-	waiting := s.queue.len() > 0 || s.outbox.unattended()
-	s.outbox.watchDelay(began, waiting)
+	waiting := watch || s.queue.len() > 0 || s.batch.unattended()
+	s.batch.watchDelay(began, waiting)
 	var called *worker
 	if waiting && w.spare == nil {
 		called = s.findSpare(w, s.spares == 0)
@@ -130,7 +133,7 @@ func (s *Scheduler) runNext(w *worker, began clock.Instant) clock.Instant {
 
 	now := clock.Now()
 	s.mu.Lock()
-	s.outbox.taskEnded(now)
+	s.batch.taskEnded(now)
 	if !covered && now.Sub(began) > minTurn {
 		// It may have blocked, and if not, Go would have been free to preempt it.
 		s.beginRound(w, now)
@@ -157,7 +160,7 @@ func (s *Scheduler) findSpare(w *worker, call bool) (called *worker) {
 // park makes w idle, and reports whether it should wait rather than end.
 func (s *Scheduler) park(w *worker, now clock.Instant) bool {
 	w.spare, w.shift = nil, shift{}
-	if s.stopped {
+	if s.stopped || ablation.NoWorkerReuse {
 		return false
 	}
 	w.parkedAt = now

@@ -23,7 +23,7 @@ func (r *Runner) repeats() int {
 // that a slow spell of the machine does not fall on one of them.
 func (r *Runner) runBenchmark(ctx context.Context, e Experiment) ([]*results.Benchmark, error) {
 	r.Progress(e.Name+": building", 0)
-	program, err := r.builder.goProgram(ctx, "bench", "./bench", nil, "test", "-c")
+	program, err := r.builder.goProgram(ctx, "bench", "./bench", "", "test", "-c")
 	if err != nil {
 		return nil, err
 	}

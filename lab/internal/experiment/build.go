@@ -65,7 +65,7 @@ var rivals = map[string]string{
 }
 
 // goProgram runs a go command that makes the named program, and returns its path.
-func (b *builder) goProgram(ctx context.Context, name, pkg string, patches []patch, verb ...string) (string, error) {
+func (b *builder) goProgram(ctx context.Context, name, pkg, ablated string, verb ...string) (string, error) {
 	dir := filepath.Join(b.dir, name)
 	program := filepath.Join(dir, name+".exe")
 	if b.built[name] {
@@ -74,12 +74,13 @@ func (b *builder) goProgram(ctx context.Context, name, pkg string, patches []pat
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return "", err
 	}
-	overlay, err := writeOverlay(filepath.Dir(b.lab), dir, patches)
-	if err != nil {
-		return "", err
-	}
 	// Linking is most of a build, and -w saves it the debugger's tables.
-	if _, err := b.run(ctx, b.lab, "go", append(verb, "-ldflags=-w", "-overlay", overlay, "-o", program, pkg)...); err != nil {
+	flags := []string{"-ldflags=-w"}
+	if ablated != "" {
+		flags = []string{"-tags=ablation", "-ldflags=-w -X github.com/briskhttp/brisk/internal/ablation.switchName=" + ablated}
+	}
+	_, err := b.run(ctx, b.lab, "go", slices.Concat(verb, flags, []string{"-o", program, pkg})...)
+	if err != nil {
 		return "", err
 	}
 	info, err := buildinfo.ReadFile(program)
@@ -156,7 +157,7 @@ func (s Server) unavailable(w workload) string {
 			return "nginx is not installed"
 		}
 		return ""
-	case runtime.GOOS != "linux" && (s.canned || s.patches != nil):
+	case runtime.GOOS != "linux" && (s.canned || s.ablated != ""):
 		return "it runs only on Linux"
 	case s.canned && (computes || len(routes) > 1 || routes[0].Delay > 0 || w.backend != ""):
 		return "it can only repeat the replies of one route"
@@ -209,10 +210,10 @@ func (b *builder) command(ctx context.Context, s Server, w workload, routes []*w
 		return []string{"node", script, "--port", port, "--routes", data}, err
 	}
 	name := s.program
-	if s.patches != nil {
+	if s.ablated != "" {
 		name = s.Name
 	}
-	program, err := b.goProgram(ctx, name, "./servers/"+s.program, s.patches, "build")
+	program, err := b.goProgram(ctx, name, "./servers/"+s.program, s.ablated, "build")
 	command := append([]string{program, "-port", port, fmt.Sprint("-catalog=", w.catalog)}, s.args...)
 	if w.fairness != nil {
 		command = append(command, fmt.Sprint("-processors=", w.fairness.Processors))

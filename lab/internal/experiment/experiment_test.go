@@ -169,7 +169,7 @@ func startForTest(t *testing.T, runner *Runner, s Server, w workload) *entrant {
 	return e
 }
 
-// This also shows that every ablation still applies to Brisk's source.
+// This also shows that Brisk builds and answers with each ablation switch.
 func TestEveryServerGivesTheSameReplies(t *testing.T) {
 	runner := testRunner(t)
 	for _, s := range Servers {

@@ -18,7 +18,7 @@ type Server struct {
 
 	program string   // the directory under servers/ of a Go server
 	args    []string // for that program
-	patches []patch  // applied to Brisk's source while it is built
+	ablated string   // the switch of internal/ablation that it is built with
 	script  string   // the file under servers/node of a Node server
 	canned  bool     // it gives one route's replies, whatever is asked
 	role    role
@@ -97,11 +97,11 @@ var Servers = []Server{
 	{Name: "fair-nethttp", About: "the fairness routes on net/http", program: "fairness", args: []string{timed}, app: fairnessApp},
 
 	{Name: "brisk-portable", About: "Brisk with a goroutine for each connection", program: "brisk", args: []string{"-portable"}},
-	{Name: "brisk-unpooled", About: "Brisk without pooled requests and buffers", program: "brisk", patches: unpooled},
-	{Name: "brisk-copying", About: "Brisk copying every request into strings and a map", program: "brisk", patches: copying},
-	{Name: "brisk-stdparser", About: "Brisk with net/http's parser", program: "brisk", patches: stdParser},
-	{Name: "brisk-unbatched", About: "Brisk sending each reply at once", program: "brisk", patches: unbatched},
-	{Name: "brisk-unreused", About: "Brisk with a new worker for each request", program: "brisk", patches: unreused},
+	{Name: "brisk-unpooled", About: "Brisk without pooled requests and buffers", program: "brisk", ablated: "NoPooling"},
+	{Name: "brisk-copying", About: "Brisk copying every request into strings and a map", program: "brisk", ablated: "CopyRequests"},
+	{Name: "brisk-stdparser", About: "Brisk with net/http's parser", program: "brisk", ablated: "NetHTTPParser"},
+	{Name: "brisk-unbatched", About: "Brisk sending each reply at once", program: "brisk", ablated: "NoWriteBatch"},
+	{Name: "brisk-unreused", About: "Brisk with a new worker for each request", program: "brisk", ablated: "NoWorkerReuse"},
 }
 
 // OwnServer reads the description of a user's server: a name, its URL, and the

@@ -31,7 +31,7 @@ func (r *Runner) startSubject(ctx context.Context, race bool, workers int, liste
 	if race {
 		name, verb = "soak-race", []string{"build", "-race"}
 	}
-	program, err := r.builder.goProgram(ctx, name, "./servers/soak", nil, verb...)
+	program, err := r.builder.goProgram(ctx, name, "./servers/soak", "", verb...)
 	if err != nil {
 		return nil, err
 	}
