@@ -63,7 +63,7 @@ type Part struct {
 	// FileName is what the client calls the file, without any directory, or ""
 	// for a plain field. Do not trust it as a name on disk.
 	FileName string
-	// ContentType is the client's word for it.
+	// ContentType is the type that the client declared.
 	ContentType string
 
 	content io.Reader

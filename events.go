@@ -40,15 +40,17 @@ func (c Ctx) Events(events <-chan Event, heartbeat time.Duration) error {
 	c.SetHeader("Content-Type", "text/event-stream")
 	c.SetHeader("Cache-Control", "no-cache")
 	c.SetHeader("X-Accel-Buffering", "no") // for nginx
-	if heartbeat = cmp.Or(heartbeat, defaultHeartbeat); heartbeat < 0 {
+	heartbeat = cmp.Or(heartbeat, defaultHeartbeat)
+	if heartbeat < 0 {
 		panic("brisk: Events needs a heartbeat of zero or more; zero picks the default")
 	}
-	ctx, control, quiet := r.Context(), http.NewResponseController(w), time.NewTimer(heartbeat)
-	defer quiet.Stop()
-	for text := ""; ; quiet.Reset(heartbeat) {
+	ctx, control, idle := r.Context(), http.NewResponseController(w), time.NewTimer(heartbeat)
+	defer idle.Stop()
+	for text := ""; ; idle.Reset(heartbeat) {
 		control.SetWriteDeadline(time.Now().Add(max(4*heartbeat, time.Minute)))
 		_, err := c.WriteString(text)
-		if err = cmp.Or(err, c.Flush()); err != nil && ctx.Err() == nil {
+		err = cmp.Or(err, c.Flush())
+		if err != nil && ctx.Err() == nil {
 			return err
 		}
 		if r.Method == http.MethodHead {
@@ -60,7 +62,7 @@ func (c Ctx) Events(events <-chan Event, heartbeat time.Duration) error {
 				return nil
 			}
 			text = event.encode()
-		case <-quiet.C:
+		case <-idle.C:
 			text = ":\n\n"
 		case <-ctx.Done():
 			return nil

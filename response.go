@@ -31,8 +31,9 @@ func (c Ctx) Status() int { return c.h.Status() }
 // Written returns how many bytes the response's body has so far.
 func (c Ctx) Written() int64 { return c.h.Written() }
 
-// Committed reports whether the response's head is past changing. That happens at
-// the first Flush, when the body passes 16 KiB, and at a hijack.
+// Committed reports whether the response's status and headers can no longer change.
+// That happens at the first Flush, when the body passes 16 KiB, and at a
+// hijack.
 func (c Ctx) Committed() bool { return c.h.Committed() }
 
 // Text responds with s as the whole body: plain text, unless Content-Type is set.

@@ -33,7 +33,8 @@ func (s *span) Set(text string) error {
 		text += "s"
 	}
 	d, err := time.ParseDuration(text)
-	if *s = span(d); err != nil || d <= 0 || d > longestLoad {
+	*s = span(d)
+	if err != nil || d <= 0 || d > longestLoad {
 		return fmt.Errorf("give a time of up to %v, such as 10s, 2m or 500ms", longestLoad)
 	}
 	return nil
@@ -84,8 +85,10 @@ func loadCommand() *cobra.Command {
 // complete fills in the plan's server and targets.
 func (o *loadOptions) complete(args []string) (err error) {
 	p := &o.plan
-	if p.Timeout = time.Duration(o.timeout); len(args) == 1 {
-		if p.URL, err = load.ParseURL(args[0]); err != nil {
+	p.Timeout = time.Duration(o.timeout)
+	if len(args) == 1 {
+		p.URL, err = load.ParseURL(args[0])
+		if err != nil {
 			return err
 		}
 	}

@@ -32,7 +32,8 @@ var (
 )
 
 func TestMain(m *testing.M) {
-	if flag.Parse(); *serveOn == "" {
+	flag.Parse()
+	if *serveOn == "" {
 		os.Exit(m.Run())
 	}
 	body := "pong"

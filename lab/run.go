@@ -57,7 +57,8 @@ func run(cmd *cobra.Command, options experiment.Options, out string) error {
 	if out == "" {
 		out = filepath.Join("results", time.Now().Format("20060102-150405"))
 	}
-	if out, err = filepath.Abs(out); err == nil {
+	out, err = filepath.Abs(out)
+	if err == nil {
 		err = os.MkdirAll(out, 0o755)
 	}
 	if err != nil {

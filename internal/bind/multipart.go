@@ -44,7 +44,7 @@ var ErrNoLastBoundary = &Error{Status: http.StatusBadRequest, Message: "the mult
 // A PartReader reads a multipart form as it arrives.
 type PartReader struct {
 	*multipart.Reader
-	body *endSeeker
+	body *endDetector
 }
 
 // NewPartReader returns a reader for a body with the given Content-Type.
@@ -57,8 +57,8 @@ func NewPartReader(contentType string, body io.Reader) (PartReader, *Error) {
 	case boundary == "":
 		return PartReader{}, errNoBoundary
 	}
-	seeker := &endSeeker{Reader: body, end: lastBoundary(boundary)}
-	return PartReader{multipart.NewReader(seeker, boundary), seeker}, nil
+	detector := &endDetector{Reader: body, end: lastBoundary(boundary)}
+	return PartReader{multipart.NewReader(detector, boundary), detector}, nil
 }
 
 // Complete reports whether the form's last boundary has been read.
@@ -66,14 +66,14 @@ func (r PartReader) Complete() bool { return r.body.seen }
 
 func lastBoundary(boundary string) []byte { return []byte("--" + boundary + "--") }
 
-// An endSeeker notes whether end has passed through it.
-type endSeeker struct {
+// An endDetector notes whether end has passed through it.
+type endDetector struct {
 	io.Reader
 	end, recent []byte
 	seen        bool
 }
 
-func (r *endSeeker) Read(p []byte) (int, error) {
+func (r *endDetector) Read(p []byte) (int, error) {
 	n, err := r.Reader.Read(p)
 	r.recent = append(r.recent, p[:n]...)
 	r.seen = r.seen || bytes.Contains(r.recent, r.end)

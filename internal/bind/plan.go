@@ -70,7 +70,8 @@ func (p *Plan) add(t reflect.Type, f reflect.StructField) error {
 	for source, fields := range map[Source]*[]field{Form: &p.form, Query: &p.query, Path: &p.path} {
 		tag, ok := f.Tag.Lookup(string(source))
 		name, _, _ := strings.Cut(tag, ",")
-		if tagged = tagged || ok; !ok || name == "-" {
+		tagged = tagged || ok
+		if !ok || name == "-" {
 			continue
 		}
 		if set == nil && !(file && source == Form) {

@@ -143,7 +143,8 @@ func parseNumber(v reflect.Value, text string) string {
 		v.SetUint(n)
 	default:
 		var n float64
-		if n, err = strconv.ParseFloat(text, bits); math.IsNaN(n) || math.IsInf(n, 0) {
+		n, err = strconv.ParseFloat(text, bits)
+		if math.IsNaN(n) || math.IsInf(n, 0) {
 			err = errors.ErrUnsupported
 		}
 		v.SetFloat(n)

@@ -44,7 +44,8 @@ func (x *Exchange) readBody(p []byte) (n int, err error) {
 	}
 	stream := x.stream
 	x.unlocked(&x.reading, func() { n, err = stream.Read(p) })
-	if b.read += int64(n); b.limited && b.read > b.limit {
+	b.read += int64(n)
+	if b.limited && b.read > b.limit {
 		b.err = &http.MaxBytesError{Limit: b.limit}
 		return max(0, n-int(b.read-b.limit)), b.err
 	}
@@ -54,7 +55,7 @@ func (x *Exchange) readBody(p []byte) (n int, err error) {
 	case err == io.EOF:
 		x.takeTrailer()
 	case err == nil || malformed || b.closed || x.out.hijacked || err == http.ErrBodyReadAfterClose:
-	case !x.hosted() && x.head.Major == 1:
+	case !x.hosted() && x.parsed.Major == 1:
 		x.clientGone() // HTTP/1 cannot go on after a failed read
 	}
 	return n, err
@@ -64,12 +65,13 @@ func (x *Exchange) contentLength() int64 {
 	if x.hosted() {
 		return x.in.request.ContentLength
 	}
-	return x.head.ContentLength
+	return x.parsed.ContentLength
 }
 
 func (x *Exchange) takeTrailer() {
 	trailer := x.stream.Trailer()
-	if x.in.body.trailer = trailer; len(trailer) == 0 || x.in.bridge == nil {
+	x.in.body.trailer = trailer
+	if len(trailer) == 0 || x.in.bridge == nil {
 		return
 	}
 	if r := &x.in.bridge.request; r.Trailer == nil {

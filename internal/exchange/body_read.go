@@ -15,8 +15,8 @@ const (
 	defaultBodyLimit   = 32 << 20
 	defaultBodyTimeout = 60 * time.Second
 
-	// A client's word for its body's length is good for this much memory. For
-	// more, it has to send the bytes.
+	// A declared Content-Length is allocated in advance up to this size. Beyond
+	// it, the buffer grows only as bytes arrive.
 	trustedLength = 64 << 10
 )
 
@@ -40,7 +40,8 @@ func (h Handle) SetBodyTimeout(d time.Duration) {
 func (h Handle) Read(p []byte) (int, error) {
 	var timeout time.Duration
 	if x := h.lock(); x != nil {
-		if timeout = x.in.body.timeout; timeout > 0 && (x.out.hijacked || x.stream.Arrived()) {
+		timeout = x.in.body.timeout
+		if timeout > 0 && (x.out.hijacked || x.stream.Arrived()) {
 			timeout = 0
 		}
 		x.mu.Unlock()

@@ -51,7 +51,7 @@ func (x *Exchange) bridged() *bridge {
 			ctx = &b.ctx
 		}
 		*r = *new(http.Request).WithContext(ctx) // inlined, so neither is allocated
-		b.fill(x.head, x.head.TextFrom(&x.strings))
+		b.fill(x.parsed, x.parsed.TextFrom(&x.strings))
 		r.RemoteAddr, r.TLS = x.conn.RemoteAddr(), x.conn.TLS()
 		if x.in.route != nil {
 			x.publishRoute(r)
@@ -60,7 +60,7 @@ func (x *Exchange) bridged() *bridge {
 	switch body := &x.in.body; {
 	case body.buffered && body.wholeErr == nil:
 		r.Body = io.NopCloser(bytes.NewReader(body.whole))
-	case !x.hosted() && x.head.ContentLength == 0 || r.Body == http.NoBody:
+	case !x.hosted() && x.parsed.ContentLength == 0 || r.Body == http.NoBody:
 		r.Body = http.NoBody
 	default:
 		r.Body = (*requestBody)(&b.writer.owner)
@@ -72,28 +72,30 @@ func (x *Exchange) bridged() *bridge {
 	return b
 }
 
-// fill sets the fields of the request that its head decides. Their strings are parts of text.
-func (b *bridge) fill(head *message.Request, text string) {
+// fill sets the fields of the request that its header decides. Their strings are parts of text.
+func (b *bridge) fill(parsed *message.Request, text string) {
 	r := &b.request
-	r.Method, r.RequestURI, r.URL = head.Method.In(text), head.Target.In(text), &b.url
-	head.FillURL(r.URL, text)
-	if r.Host = r.URL.Host; r.Host == "" {
-		r.Host = head.Host.In(text)
+	r.Method, r.RequestURI, r.URL = parsed.Method.In(text), parsed.Target.In(text), &b.url
+	parsed.FillURL(r.URL, text)
+	r.Host = r.URL.Host
+	if r.Host == "" {
+		r.Host = parsed.Host.In(text)
 	}
-	r.ProtoMajor, r.ProtoMinor = int(head.Major), int(head.Minor)
+	r.ProtoMajor, r.ProtoMinor = int(parsed.Major), int(parsed.Minor)
 	switch {
-	case head.Major == 2:
+	case parsed.Major == 2:
 		r.Proto = "HTTP/2.0"
-	case head.Minor == 1:
+	case parsed.Minor == 1:
 		r.Proto = "HTTP/1.1"
 	default:
-		r.Proto = fmt.Sprintf("HTTP/1.%d", head.Minor)
+		r.Proto = fmt.Sprintf("HTTP/1.%d", parsed.Minor)
 	}
-	r.ContentLength, r.Close = head.ContentLength, head.Close
-	r.Header = head.Header(text, head.Host, b.values[:])
-	if head.Irregular {
-		chunked := head.Major == 1 && head.ContentLength < 0
-		if r.Trailer = message.Tidy(r.Header, head.Major == 1, chunked); chunked {
+	r.ContentLength, r.Close = parsed.ContentLength, parsed.Close
+	r.Header = parsed.Header(text, parsed.Host, b.values[:])
+	if parsed.Irregular {
+		chunked := parsed.Major == 1 && parsed.ContentLength < 0
+		r.Trailer = message.Tidy(r.Header, parsed.Major == 1, chunked)
+		if chunked {
 			r.TransferEncoding = []string{"chunked"}
 		}
 	}

@@ -64,7 +64,7 @@ func (w *responseWriter) WriteHeader(status int) {
 	case status < 200 && status != http.StatusSwitchingProtocols:
 		x.sendInterim(status)
 	default:
-		x.out.head.Status = status
+		x.out.res.Status = status
 		x.out.freeze()
 		x.begin()
 	}
@@ -110,12 +110,14 @@ func (w *responseWriter) ReadFrom(src io.Reader) (n int64, err error) {
 	if limited.N > bufferSize && regularFile(limited.R) {
 		if w.owner.ResponseHeader("Content-Type") == "" {
 			// The start goes the usual way, to be sniffed.
-			if n, err = io.CopyBuffer(plain, io.LimitReader(limited, sniffSize), buf[:]); err != nil || n < sniffSize {
+			n, err = io.CopyBuffer(plain, io.LimitReader(limited, sniffSize), buf[:])
+			if err != nil || n < sniffSize {
 				return n, err
 			}
 		}
 		sent, err := w.sendFile(limited)
-		if n += sent; err != nil {
+		n += sent
+		if err != nil {
 			return n, err
 		}
 	}
@@ -147,7 +149,7 @@ func (w *responseWriter) sendFile(src *io.LimitedReader) (int64, error) {
 	stream, ok := x.stream.(message.FileSender)
 	x.out.freeze()
 	x.begin()
-	room := min(src.N, x.out.head.Length-x.out.written)
+	room := min(src.N, x.out.res.Length-x.out.written)
 	if !ok || room <= bufferSize || x.isHead() || x.checkWrite(room) != nil || x.out.get("Transfer-Encoding") != "" {
 		return 0, nil
 	}

@@ -111,7 +111,8 @@ func (h Handle) SetContext(ctx context.Context) {
 		return
 	}
 	defer x.mu.Unlock()
-	if x.in.ctx = ctx; x.in.request != nil {
+	x.in.ctx = ctx
+	if x.in.request != nil {
 		x.in.request = x.in.request.WithContext(ctx)
 	}
 }

@@ -67,7 +67,7 @@ type Exchange struct {
 	strings  arena.Arena
 	conn     Conn
 	stream   message.Stream
-	head     *message.Request // nil on a foreign server
+	parsed   *message.Request // nil on a foreign server
 
 	// The router's storage. values holds the wildcards of in.route.
 	search route.Search
@@ -108,13 +108,13 @@ func (x *Exchange) Init(errorLog *log.Logger) {
 }
 
 // hosted reports whether the request came from a foreign server; see hosted.go.
-func (x *Exchange) hosted() bool { return x.head == nil }
+func (x *Exchange) hosted() bool { return x.parsed == nil }
 
 // Serve answers one request with native, or with plain if that is nil. When it
 // returns, x is ready for another.
-func (x *Exchange) Serve(conn Conn, stream message.Stream, head *message.Request, native Handler, plain http.Handler) {
+func (x *Exchange) Serve(conn Conn, stream message.Stream, parsed *message.Request, native Handler, plain http.Handler) {
 	// A stale Handle looks at nothing but the generation, so this needs no lock.
-	x.conn, x.stream, x.head = conn, stream, head
+	x.conn, x.stream, x.parsed = conn, stream, parsed
 	if ablation.CopyRequests {
 		x.bridged()
 	}
@@ -181,7 +181,7 @@ func (x *Exchange) finish(returned bool) (complete bool) {
 	if !x.hosted() {
 		x.in = requestState{}
 		x.out.reset()
-		x.conn, x.stream, x.head = nil, nil, nil
+		x.conn, x.stream, x.parsed = nil, nil, nil
 	}
 	return complete
 }

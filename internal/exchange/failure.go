@@ -5,8 +5,8 @@ import (
 	"log"
 )
 
-// errBrokenOff fails the writes that follow an error in mid-reply.
-var errBrokenOff = errors.New("brisk: the reply was broken off after an error")
+// errAborted fails the writes that follow an error in mid-reply.
+var errAborted = errors.New("brisk: the reply was broken off after an error")
 
 // A Failure is the state in which an error found the response.
 type Failure struct {
@@ -32,7 +32,7 @@ func (h Handle) BeginFailure() (_ Failure, first bool) {
 	committed = committed || r.committed || r.hijacked
 	switch {
 	case committed:
-		r.err = errBrokenOff
+		r.err = errAborted
 	case h.override != nil:
 		r.restart(h.override.encoding)
 	default:

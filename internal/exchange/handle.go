@@ -61,7 +61,8 @@ func (h Handle) live() bool {
 // meanwhile, it unlocks the exchange and returns false.
 func (h Handle) await(busy *bool) bool {
 	for *busy {
-		if h.x.ioDone.Wait(); h.x.generation != h.generation {
+		h.x.ioDone.Wait()
+		if h.x.generation != h.generation {
 			h.x.mu.Unlock()
 			return false
 		}

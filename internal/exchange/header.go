@@ -13,18 +13,18 @@ const maxKeptFields = 256
 
 // headerState is the response's status, headers and trailers.
 //
-// Headers live in the list head.Fields, which costs no allocation. When a
+// Headers live in the list res.Fields, which costs no allocation. When a
 // handler asks for an http.Header they move into that map, until freeze takes a
 // snapshot of it back into the list. After that, as in net/http, the map only
 // supplies trailers.
 type headerState struct {
-	head     message.Response
+	res      message.Response
 	header   http.Header
 	trailers []message.Pair
 
 	frozen     bool
 	frozenKeys int  // len(header) at freeze
-	whole      bool // the body was given in one call, which set head.Length
+	whole      bool // the body was given in one call, which set res.Length
 	// suppressed is the headers that the handler set to nil, which asks the server
 	// not to supply them.
 	suppressed presence
@@ -45,7 +45,7 @@ func (h *headerState) get(name string) string {
 	if h.inMap() {
 		return h.header.Get(name)
 	}
-	for _, f := range h.head.Fields {
+	for _, f := range h.res.Fields {
 		if message.EqualFold(f.Name, name) {
 			return f.Value
 		}
@@ -68,20 +68,20 @@ func (h *headerState) edit(change headerChange, name, value string) {
 	switch {
 	case change&addNew == 0:
 		if message.EqualFold(name, "Content-Type") {
-			h.head.ContentType = ""
+			h.res.ContentType = ""
 		}
 	case h.inMap():
 		h.header.Add(name, value)
 	default:
-		h.head.Fields = append(h.head.Fields, message.Pair{Name: name, Value: value})
+		h.res.Fields = append(h.res.Fields, message.Pair{Name: name, Value: value})
 	}
 }
 
 func (h *headerState) del(name string) {
 	if h.inMap() {
 		h.header.Del(name)
-	} else if len(h.head.Fields) > 0 {
-		h.head.Fields = slices.DeleteFunc(h.head.Fields, func(f message.Pair) bool { return message.EqualFold(f.Name, name) })
+	} else if len(h.res.Fields) > 0 {
+		h.res.Fields = slices.DeleteFunc(h.res.Fields, func(f message.Pair) bool { return message.EqualFold(f.Name, name) })
 	}
 }
 
@@ -95,15 +95,16 @@ func (h *headerState) asMap() http.Header {
 }
 
 func (h *headerState) fillMap() {
-	for _, f := range h.head.Fields {
+	for _, f := range h.res.Fields {
 		h.header.Add(f.Name, f.Value)
 	}
 	if h.suppressed != (presence{}) {
 		h.suppressed.suppress(h.header)
 	}
-	if h.frozenKeys = len(h.header); !h.frozen {
-		clear(h.head.Fields)
-		h.head.Fields, h.suppressed = h.head.Fields[:0], presence{}
+	h.frozenKeys = len(h.header)
+	if !h.frozen {
+		clear(h.res.Fields)
+		h.res.Fields, h.suppressed = h.res.Fields[:0], presence{}
 	}
 }
 
@@ -115,7 +116,7 @@ func (suppressed presence) suppress(header http.Header) {
 	}
 }
 
-// freeze makes the list the truth again.
+// freeze copies the map into the list, which is used from then on.
 func (h *headerState) freeze() {
 	if h.inMap() {
 		h.frozenKeys = len(h.header)
@@ -129,11 +130,11 @@ func (h *headerState) take(header http.Header) {
 	if len(header) == 1 {
 		// Most handlers set only this, and a look-up costs far less than a range.
 		if values := header["Content-Type"]; len(values) == 1 {
-			h.head.Fields = append(h.head.Fields, message.Pair{Name: "Content-Type", Value: values[0]})
+			h.res.Fields = append(h.res.Fields, message.Pair{Name: "Content-Type", Value: values[0]})
 			return
 		}
 	}
-	fields := h.head.Fields
+	fields := h.res.Fields
 	for name, values := range header {
 		if len(values) == 0 {
 			h.suppressed.date = h.suppressed.date || name == "Date"
@@ -148,7 +149,7 @@ func (h *headerState) take(header http.Header) {
 	if len(header) > 1 {
 		slices.SortStableFunc(fields, func(a, b message.Pair) int { return strings.Compare(a.Name, b.Name) })
 	}
-	h.head.Fields = fields
+	h.res.Fields = fields
 }
 
 // serverFields is the headers that matter to the server, by the length of their
@@ -160,22 +161,23 @@ var serverFields = [...]string{
 // scanHeaders takes out of the list what is not sent as it stands, and says what
 // the response has.
 func (h *headerState) scanHeaders() presence {
-	has, kept := h.suppressed, h.head.Fields[:0]
+	has, kept := h.suppressed, h.res.Fields[:0]
 	if has.contentType {
-		h.head.ContentType = ""
+		h.res.ContentType = ""
 	}
-	for _, f := range h.head.Fields {
+	for _, f := range h.res.Fields {
 		name := ""
 		if n := len(f.Name); n < len(serverFields) && (f.Name == serverFields[n] || message.EqualFold(f.Name, serverFields[n])) {
 			name = serverFields[n]
 		}
 		switch name {
 		case "Content-Type":
-			// The last type goes in the head's own place, where encoders cache it.
-			if has.contentType && h.head.ContentType != "" && h.head.Status != http.StatusNotModified {
-				kept = append(kept, message.Pair{Name: f.Name, Value: h.head.ContentType})
+			// The last type goes in res.ContentType, where encoders cache it.
+			if has.contentType && h.res.ContentType != "" && h.res.Status != http.StatusNotModified {
+				kept = append(kept, message.Pair{Name: f.Name, Value: h.res.ContentType})
 			}
-			if has.contentType, h.head.ContentType = true, f.Value; f.Value != "" || h.head.Status == http.StatusNotModified {
+			has.contentType, h.res.ContentType = true, f.Value
+			if f.Value != "" || h.res.Status == http.StatusNotModified {
 				continue
 			}
 		case "Content-Length":
@@ -185,12 +187,12 @@ func (h *headerState) scanHeaders() presence {
 		case "Content-Encoding":
 			has.encoded = has.encoded || f.Value != ""
 		case "Connection":
-			h.head.HopFields = true
+			h.res.HopFields = true
 		case "Transfer-Encoding":
 			if f.Value == "" {
 				continue
 			}
-			h.head.HopFields, has.hopCoding = true, true
+			h.res.HopFields, has.hopCoding = true, true
 			has.coding = has.coding || !message.EqualFold(f.Value, "identity")
 		case "Trailer":
 			has.trailers = true
@@ -202,16 +204,16 @@ func (h *headerState) scanHeaders() presence {
 		}
 		kept = append(kept, f)
 	}
-	clear(h.head.Fields[len(kept):])
-	h.head.Fields, h.suppressed.trailers = kept, has.trailers
+	clear(h.res.Fields[len(kept):])
+	h.res.Fields, h.suppressed.trailers = kept, has.trailers
 	return has
 }
 
 // interimFields returns the headers that go with a 1xx response (RFC 8297).
 func (h *headerState) interimFields() []message.Pair {
-	snapshot := headerState{head: message.Response{Fields: slices.Clone(h.head.Fields)}}
+	snapshot := headerState{res: message.Response{Fields: slices.Clone(h.res.Fields)}}
 	snapshot.take(h.header)
-	return slices.DeleteFunc(snapshot.head.Fields, func(f message.Pair) bool {
+	return slices.DeleteFunc(snapshot.res.Fields, func(f message.Pair) bool {
 		return message.EqualFold(f.Name, "Content-Length") || message.EqualFold(f.Name, "Transfer-Encoding")
 	})
 }
@@ -226,7 +228,7 @@ func (r *responseState) gatherTrailers() {
 		}
 	}
 	search := r.committed || len(r.header) != r.frozenKeys
-	for _, f := range r.head.Fields {
+	for _, f := range r.res.Fields {
 		search = search || strings.HasPrefix(f.Name, http.TrailerPrefix)
 		if message.EqualFold(f.Name, "Trailer") {
 			for name := range message.Elements(f.Value) {
@@ -267,7 +269,7 @@ func (r *responseState) restart(encoding string) {
 		r.edit(addNew, "Content-Encoding", encoding)
 	}
 	*r = responseState{
-		headerState: headerState{head: message.Response{Status: http.StatusInternalServerError, Fields: r.head.Fields}, header: r.header},
+		headerState: headerState{res: message.Response{Status: http.StatusInternalServerError, Fields: r.res.Fields}, header: r.header},
 		buf:         r.buf[:0],
 		loan:        r.loan,
 		failed:      r.failed,

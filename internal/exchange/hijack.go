@@ -10,11 +10,11 @@ func (x *Exchange) hijack() (nc net.Conn, rw *bufio.ReadWriter, err error) {
 	if x.out.hijacked {
 		return nil, nil, http.ErrHijacked
 	}
-	if !x.hosted() && x.head.Major == 2 && !x.head.Is("PRI") {
+	if !x.hosted() && x.parsed.Major == 2 && !x.parsed.Is("PRI") {
 		return nil, nil, http.ErrNotSupported
 	}
 	if x.out.begun {
-		x.out.head.Duplex = true // what follows the head is the new owner's
+		x.out.res.Duplex = true // what follows the header is the new owner's
 		if err := x.flush(); err != nil {
 			return nil, nil, err
 		}

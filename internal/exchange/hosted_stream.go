@@ -67,9 +67,9 @@ func (s *hostedStream) Inform(status int, _ []message.Pair) error {
 	return nil
 }
 
-// writeHead makes the host's headers equal to head's, which may be a snapshot
+// writeHeader makes the host's headers equal to res's, which may be a snapshot
 // of an earlier state, for as long as WriteHeader takes.
-func (s *hostedStream) writeHead(head *message.Response, trailers []message.Pair) {
+func (s *hostedStream) writeHeader(res *message.Response, trailers []message.Pair) {
 	header, announced := s.w.Header(), http.Header{}
 	for _, list := range header["Trailer"] {
 		for name := range message.Elements(list) {
@@ -79,18 +79,18 @@ func (s *hostedStream) writeHead(head *message.Response, trailers []message.Pair
 	maps.DeleteFunc(header, func(name string, values []string) bool {
 		return len(values) > 0 && !strings.HasPrefix(name, http.TrailerPrefix)
 	})
-	for _, f := range head.Fields {
+	for _, f := range res.Fields {
 		header.Add(f.Name, message.CleanValue(f.Value))
 	}
-	if head.ContentType != "" {
-		header.Set("Content-Type", message.CleanValue(head.ContentType))
+	if res.ContentType != "" {
+		header.Set("Content-Type", message.CleanValue(res.ContentType))
 	}
-	if head.Length >= 0 && !s.encoded {
-		header.Set("Content-Length", strconv.FormatInt(head.Length, 10))
+	if res.Length >= 0 && !s.encoded {
+		header.Set("Content-Length", strconv.FormatInt(res.Length, 10))
 	}
 	s.addTrailers(trailers)
-	s.duplex = head.Duplex && s.control.EnableFullDuplex() == nil
-	s.w.WriteHeader(head.Status)
+	s.duplex = res.Duplex && s.control.EnableFullDuplex() == nil
+	s.w.WriteHeader(res.Status)
 	maps.Copy(header, announced)
 }
 
@@ -108,9 +108,9 @@ func (s *hostedStream) write(p []byte) (err error) {
 	return err
 }
 
-func (s *hostedStream) Send(head *message.Response, first, second []byte) error {
-	if head != nil {
-		s.writeHead(head, nil)
+func (s *hostedStream) Send(res *message.Response, first, second []byte) error {
+	if res != nil {
+		s.writeHeader(res, nil)
 	}
 	if err := s.write(first); err != nil {
 		return err
@@ -121,10 +121,10 @@ func (s *hostedStream) Send(head *message.Response, first, second []byte) error 
 	return s.control.Flush()
 }
 
-func (s *hostedStream) Finish(head *message.Response, body []byte, trailers []message.Pair) {
-	if head != nil {
-		head.Duplex = false
-		s.writeHead(head, trailers)
+func (s *hostedStream) Finish(res *message.Response, body []byte, trailers []message.Pair) {
+	if res != nil {
+		res.Duplex = false
+		s.writeHeader(res, trailers)
 	} else {
 		s.addTrailers(trailers)
 	}

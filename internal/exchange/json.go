@@ -32,7 +32,8 @@ func (h Handle) JSON(status int, v any) error {
 	}
 	b := jsonBuffers.Get().(*jsonBuffer)
 	defer func() {
-		if b.Reset(); b.Cap() <= maxKeptJSON {
+		b.Reset()
+		if b.Cap() <= maxKeptJSON {
 			jsonBuffers.Put(b)
 		}
 	}()

@@ -14,8 +14,8 @@ func (h Handle) WithWriter(w http.ResponseWriter) Handle {
 	return h
 }
 
-// A writerOverride passes the writes of a Handle straight to a writer, so that nothing is
-// left in a buffer when the middleware comes to close that.
+// A writerOverride passes the writes of a Handle straight to a writer, so that
+// nothing is left in a buffer when the middleware comes to close that.
 type writerOverride struct {
 	mu           sync.Mutex // held while w is in use
 	w            http.ResponseWriter

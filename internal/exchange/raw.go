@@ -33,7 +33,7 @@ func (h Handle) rawTarget(fromRequest func(*http.Request) string) []byte {
 	if r := x.in.request; r != nil {
 		return []byte(fromRequest(r))
 	}
-	return x.head.Bytes(x.head.Target)
+	return x.parsed.Bytes(x.parsed.Target)
 }
 
 // RawPath implements brisk.Raw.Path.
@@ -46,8 +46,8 @@ func (h Handle) RawPath() []byte {
 	switch {
 	case x.in.request != nil:
 		return []byte(x.in.request.URL.Path)
-	case x.head.PlainPath:
-		return x.head.Bytes(x.head.Path)
+	case x.parsed.PlainPath:
+		return x.parsed.Bytes(x.parsed.Path)
 	}
 	return []byte(x.path())
 }
@@ -63,7 +63,7 @@ func (h Handle) RawParam(name string) []byte {
 		return []byte(r.PathValue(name))
 	}
 	value := x.escapedParam(name)
-	if !x.head.PlainPath {
+	if !x.parsed.PlainPath {
 		return []byte(x.decode(value))
 	}
 	return arena.View(value)
@@ -80,8 +80,8 @@ func (h Handle) RawHeader(name string) []byte {
 		if values := r.Header.Values(name); len(values) > 0 {
 			return []byte(values[0])
 		}
-	} else if i := x.head.Find(name, 0); i >= 0 && !hidden(name) {
-		return x.head.Bytes(x.head.Fields[i].Value)
+	} else if i := x.parsed.Find(name, 0); i >= 0 && !hidden(name) {
+		return x.parsed.Bytes(x.parsed.Fields[i].Value)
 	}
 	return nil
 }
@@ -113,8 +113,8 @@ func (h Handle) rawField(i int) (name, value []byte, header http.Header) {
 	if x.in.request != nil {
 		header = x.in.request.Header
 	}
-	if !x.hosted() && i < len(x.head.Fields) {
-		name, value = x.head.Bytes(x.head.Fields[i].Name), x.head.Bytes(x.head.Fields[i].Value)
+	if !x.hosted() && i < len(x.parsed.Fields) {
+		name, value = x.parsed.Bytes(x.parsed.Fields[i].Name), x.parsed.Bytes(x.parsed.Fields[i].Value)
 	}
 	return name, value, header
 }

@@ -9,8 +9,8 @@ import (
 )
 
 // text returns one fact about the request: from the http.Request if there is
-// one, or else from the head as it came.
-func (h Handle) text(fromRequest func(*http.Request) string, fromHead func(*Exchange) string) string {
+// one, or else from the header as it came.
+func (h Handle) text(fromRequest func(*http.Request) string, fromParsed func(*Exchange) string) string {
 	x := h.lock()
 	if x == nil {
 		return ""
@@ -19,11 +19,11 @@ func (h Handle) text(fromRequest func(*http.Request) string, fromHead func(*Exch
 	if r := x.in.request; r != nil {
 		return fromRequest(r)
 	}
-	return fromHead(x)
+	return fromParsed(x)
 }
 
-// keep returns a copy of a part of the head.
-func (x *Exchange) keep(s message.Span) string { return x.strings.String(x.head.Bytes(s)) }
+// copyOf returns a copy of a part of the header.
+func (x *Exchange) copyOf(s message.Span) string { return x.strings.String(x.parsed.Bytes(s)) }
 
 // Method implements brisk.Ctx.Method.
 func (h Handle) Method() string {
@@ -35,7 +35,7 @@ func (h Handle) Method() string {
 	if r := x.in.request; r != nil {
 		return r.Method
 	}
-	switch string(x.head.Bytes(x.head.Method)) {
+	switch string(x.parsed.Bytes(x.parsed.Method)) {
 	case http.MethodGet:
 		return http.MethodGet
 	case http.MethodPost:
@@ -47,7 +47,7 @@ func (h Handle) Method() string {
 	case http.MethodHead:
 		return http.MethodHead
 	}
-	return x.keep(x.head.Method)
+	return x.copyOf(x.parsed.Method)
 }
 
 // Path implements brisk.Ctx.Path.
@@ -56,14 +56,14 @@ func (h Handle) Path() string {
 }
 
 func (x *Exchange) path() string {
-	switch head := x.head; {
+	switch parsed := x.parsed; {
 	case x.in.path != "":
-	case head.URL != nil:
-		x.in.path = head.URL.Path
-	case head.PlainPath:
-		x.in.path = x.keep(head.Path)
+	case parsed.URL != nil:
+		x.in.path = parsed.URL.Path
+	case parsed.PlainPath:
+		x.in.path = x.copyOf(parsed.Path)
 	default:
-		x.in.path = x.decode(head.Peek(head.Path))
+		x.in.path = x.decode(parsed.Peek(parsed.Path))
 	}
 	return x.in.path
 }
@@ -71,10 +71,10 @@ func (x *Exchange) path() string {
 // Host implements brisk.Ctx.Host.
 func (h Handle) Host() string {
 	return h.text(func(r *http.Request) string { return r.Host }, func(x *Exchange) string {
-		if u := x.head.URL; u != nil && u.Host != "" {
+		if u := x.parsed.URL; u != nil && u.Host != "" {
 			return u.Host // RFC 9112 §3.2.2
 		}
-		return x.keep(x.head.Host)
+		return x.copyOf(x.parsed.Host)
 	})
 }
 
@@ -106,7 +106,7 @@ func (h Handle) ContentLength() int64 {
 	if r := x.in.request; r != nil {
 		return r.ContentLength
 	}
-	return x.head.ContentLength
+	return x.parsed.ContentLength
 }
 
 // Pattern implements brisk.Ctx.Pattern.
@@ -149,10 +149,10 @@ func (x *Exchange) rawQuery() string {
 	switch {
 	case x.in.request != nil:
 		return x.in.request.URL.RawQuery
-	case x.head.URL != nil:
-		return x.head.URL.RawQuery
+	case x.parsed.URL != nil:
+		return x.parsed.URL.RawQuery
 	}
-	return x.head.Peek(x.head.Query)
+	return x.parsed.Peek(x.parsed.Query)
 }
 
 // hidden reports whether a field is one that net/http takes out of Header.
@@ -163,11 +163,11 @@ func hidden(name string) bool {
 // Header implements brisk.Ctx.Header.
 func (h Handle) Header(name string) string {
 	return h.text(func(r *http.Request) string { return r.Header.Get(name) }, func(x *Exchange) string {
-		if x.head.Irregular && (message.EqualFold(name, "Trailer") || message.EqualFold(name, "Cache-Control")) {
+		if x.parsed.Irregular && (message.EqualFold(name, "Trailer") || message.EqualFold(name, "Cache-Control")) {
 			return x.bridged().request.Header.Get(name) // see message.Tidy
 		}
-		if i := x.head.Find(name, 0); i >= 0 && !hidden(name) {
-			return x.keep(x.head.Fields[i].Value)
+		if i := x.parsed.Find(name, 0); i >= 0 && !hidden(name) {
+			return x.copyOf(x.parsed.Fields[i].Value)
 		}
 		return ""
 	})
@@ -183,9 +183,9 @@ func (h Handle) Cookie(name string) string {
 	}
 	return h.text(value, func(x *Exchange) string {
 		var lines []string
-		for i := x.head.Find("Cookie", 0); i >= 0; i = x.head.Find("Cookie", i+1) {
-			if line := x.head.Fields[i].Value; strings.Contains(x.head.Peek(line), name) {
-				lines = append(lines, x.keep(line))
+		for i := x.parsed.Find("Cookie", 0); i >= 0; i = x.parsed.Find("Cookie", i+1) {
+			if line := x.parsed.Fields[i].Value; strings.Contains(x.parsed.Peek(line), name) {
+				lines = append(lines, x.copyOf(line))
 			}
 		}
 		if lines == nil {
@@ -206,8 +206,8 @@ func (h Handle) HeaderList(name string) string {
 		return strings.Join(r.Header.Values(name), ",")
 	}
 	lines := make([]string, 0, 2)
-	for i := x.head.Find(name, 0); i >= 0; i = x.head.Find(name, i+1) {
-		lines = append(lines, x.head.Peek(x.head.Fields[i].Value))
+	for i := x.parsed.Find(name, 0); i >= 0; i = x.parsed.Find(name, i+1) {
+		lines = append(lines, x.parsed.Peek(x.parsed.Fields[i].Value))
 	}
 	return strings.Join(lines, ",")
 }

@@ -22,7 +22,7 @@ const (
 //
 //   - begun, at the first write: the status and the length are settled.
 //   - committed, when the buffer overflows, is flushed, or the handler returns:
-//     the head goes to the stream.
+//     the header goes to the stream.
 //
 // The methods in this file need x.mu, and no write in progress.
 type responseState struct {
@@ -38,13 +38,13 @@ type responseState struct {
 }
 
 func (r *responseState) reset() {
-	clear(r.head.Fields)
-	fields, buf := r.head.Fields[:0], r.loan.Reset(r.buf)
+	clear(r.res.Fields)
+	fields, buf := r.res.Fields[:0], r.loan.Reset(r.buf)
 	if cap(fields) > maxKeptFields {
 		fields = nil
 	}
 	*r = responseState{}
-	r.head.Fields, r.buf = fields, buf
+	r.res.Fields, r.buf = fields, buf
 }
 
 func (x *Exchange) begin() {
@@ -55,13 +55,13 @@ func (x *Exchange) begin() {
 
 func (x *Exchange) setStatusAndLength() {
 	r := &x.out
-	r.begun, r.head.Length = true, -1
-	if r.head.Status == 0 {
-		r.head.Status = http.StatusOK
+	r.begun, r.res.Length = true, -1
+	if r.res.Status == 0 {
+		r.res.Status = http.StatusOK
 	}
 	if declared := r.get("Content-Length"); declared != "" {
 		if n, ok := message.ParseLength(declared); ok {
-			r.head.Length = n
+			r.res.Length = n
 		} else {
 			errlog.Printf(x.errorLog, "dropped the invalid Content-Length %q of a reply", declared)
 		}
@@ -78,10 +78,10 @@ func (x *Exchange) checkWrite(n int64) error {
 	switch {
 	case r.err != nil || n == 0:
 		return r.err
-	case !message.BodyAllowed(r.head.Status):
+	case !message.BodyAllowed(r.res.Status):
 		return http.ErrBodyNotAllowed
-	case r.head.Length >= 0 && n > r.head.Length-r.written:
-		if r.written < r.head.Length {
+	case r.res.Length >= 0 && n > r.res.Length-r.written:
+		if r.written < r.res.Length {
 			r.err = http.ErrContentLength // or a later write would leave a hole
 		}
 		return http.ErrContentLength
@@ -117,10 +117,10 @@ func (x *Exchange) respondWhole(status int, contentType string, force bool, body
 	length := int64(len(body))
 	if length == 0 && x.isHead() {
 		x.begin()
-		length = max(r.head.Length, 0) // the handler may have declared what a GET would get
+		length = max(r.res.Length, 0) // the handler may have declared what a GET would get
 	}
 	r.begun, r.whole = true, true
-	r.head.Status, r.head.ContentType, r.head.Length = status, contentType, length
+	r.res.Status, r.res.ContentType, r.res.Length = status, contentType, length
 	if len(body) <= bufferSize && r.err == nil {
 		r.buf, r.written = append(r.loan.Grow(r.buf, len(body)), body...), int64(len(body))
 		return nil
@@ -131,7 +131,7 @@ func (x *Exchange) respondWhole(status int, contentType string, force bool, body
 
 func (x *Exchange) allowDuplex() {
 	if !x.out.committed {
-		x.out.head.Duplex = true
+		x.out.res.Duplex = true
 	}
 }
 
@@ -142,17 +142,17 @@ func (x *Exchange) flush() error {
 	return x.send(nil)
 }
 
-// send hands the head, the buffer and p to the stream.
+// send hands the header, the buffer and p to the stream.
 func (x *Exchange) send(p []byte) (err error) {
-	head, stream, buf := x.commit(p, false), x.stream, x.out.buf
-	x.unlocked(&x.writing, func() { err = stream.Send(head, buf, p) })
+	res, stream, buf := x.commit(p, false), x.stream, x.out.buf
+	x.unlocked(&x.writing, func() { err = stream.Send(res, buf, p) })
 	return x.sent(err)
 }
 
 // sendFile is send with the rest of the declared length taken from src.
 func (x *Exchange) sendFile(stream message.FileSender, src *io.LimitedReader) (n int64, err error) {
-	head, buf := x.commit(nil, false), x.out.buf
-	x.unlocked(&x.writing, func() { n, err = stream.SendFile(head, buf, src) })
+	res, buf := x.commit(nil, false), x.out.buf
+	x.unlocked(&x.writing, func() { n, err = stream.SendFile(res, buf, src) })
 	x.out.written += n
 	return n, x.sent(err)
 }
@@ -167,7 +167,7 @@ func (x *Exchange) sent(err error) error {
 	return err
 }
 
-// commit completes the head and returns it, or nil if that has been done. The
+// commit completes the header and returns it, or nil if that has been done. The
 // body starts with the buffer and then p; if last, the buffer is all of it.
 func (x *Exchange) commit(p []byte, last bool) *message.Response {
 	r := &x.out
@@ -175,49 +175,49 @@ func (x *Exchange) commit(p []byte, last bool) *message.Response {
 		return nil
 	}
 	r.committed = true
-	head := &r.head
+	res := &r.res
 	r.freeze()
 	has := r.suppressed
-	if len(head.Fields) > 0 || has != (presence{}) {
+	if len(res.Fields) > 0 || has != (presence{}) {
 		has = r.scanHeaders()
 	}
-	if has.coding && head.Length >= 0 {
+	if has.coding && res.Length >= 0 {
 		errlog.Printf(x.errorLog, "dropped the Content-Length of a reply that also has a Transfer-Encoding")
-		head.Length = -1
+		res.Length = -1
 	}
 	if !has.date {
-		head.Date = x.conn.Date()
+		res.Date = x.conn.Date()
 	}
-	if head.Status == http.StatusNotModified {
-		head.ContentType = ""
+	if res.Status == http.StatusNotModified {
+		res.ContentType = ""
 	}
-	if !message.BodyAllowed(head.Status) {
-		head.Length, r.buf = -1, r.buf[:0]
-		return head
+	if !message.BodyAllowed(res.Status) {
+		res.Length, r.buf = -1, r.buf[:0]
+		return res
 	}
-	if head.ContentType == "" && !has.contentType && !has.encoded && !has.hopCoding && len(r.buf)+len(p) > 0 {
+	if res.ContentType == "" && !has.contentType && !has.encoded && !has.hopCoding && len(r.buf)+len(p) > 0 {
 		start := r.buf
 		if len(start) < sniffSize && len(p) > 0 {
 			start = append(start, p[:min(len(p), sniffSize)]...)
 		}
-		head.ContentType = http.DetectContentType(start)
+		res.ContentType = http.DetectContentType(start)
 	}
 	switch {
 	case len(r.trailers) > 0 && r.whole && !x.isHead():
-		head.Length = -1 // HTTP/1 can send trailers only after chunks
-	case !last || x.hosted() || head.Length >= 0 || has.length || has.hopCoding || has.trailers || len(r.trailers) > 0:
+		res.Length = -1 // HTTP/1 can send trailers only after chunks
+	case !last || x.hosted() || res.Length >= 0 || has.length || has.hopCoding || has.trailers || len(r.trailers) > 0:
 	case len(r.buf) > 0 || !x.isHead():
-		// A HEAD handler that wrote nothing may have known not to bother.
-		head.Length = int64(len(r.buf))
+		// A HEAD handler that wrote nothing may have left the body out on purpose.
+		res.Length = int64(len(r.buf))
 	}
-	return head
+	return res
 }
 
 func (x *Exchange) isHead() bool {
 	if x.hosted() {
 		return x.in.request.Method == http.MethodHead
 	}
-	return x.head.Is(http.MethodHead)
+	return x.parsed.Is(http.MethodHead)
 }
 
 // endResponse sends what is left once the handler is over, and reports whether the
@@ -232,16 +232,16 @@ func (x *Exchange) endResponse(returned bool) (whole bool) {
 		return false
 	}
 	x.begin()
-	if !x.hosted() && (r.header != nil || len(r.head.Fields) > 0) {
+	if !x.hosted() && (r.header != nil || len(r.res.Fields) > 0) {
 		r.gatherTrailers()
 	}
-	head := x.commit(nil, true)
-	if r.written < r.head.Length && !x.isHead() {
-		x.stream.Send(head, r.buf, nil)
+	res := x.commit(nil, true)
+	if r.written < r.res.Length && !x.isHead() {
+		x.stream.Send(res, r.buf, nil)
 		x.stream.Abort()
 		return false
 	}
-	x.stream.Finish(head, r.buf, r.trailers)
+	x.stream.Finish(res, r.buf, r.trailers)
 	return true
 }
 

@@ -53,14 +53,14 @@ func (x *Exchange) routedBy(wantHost bool) (method, host, path string) {
 	if r := x.in.request; r != nil {
 		return r.Method, r.Host, escapedPath(r.URL)
 	}
-	head := x.head
+	parsed := x.parsed
 	if wantHost {
-		host = head.Peek(head.Host)
+		host = parsed.Peek(parsed.Host)
 	}
-	if head.URL != nil {
-		return head.Peek(head.Method), cmp.Or(head.URL.Host, host), escapedPath(head.URL)
+	if parsed.URL != nil {
+		return parsed.Peek(parsed.Method), cmp.Or(parsed.URL.Host, host), escapedPath(parsed.URL)
 	}
-	return head.Peek(head.Method), host, head.Peek(head.Path)
+	return parsed.Peek(parsed.Method), host, parsed.Peek(parsed.Path)
 }
 
 // escapedPath differs from u.EscapedPath in keeping a %2F that shares the path
@@ -110,7 +110,7 @@ func (x *Exchange) publishRoute(r *http.Request) {
 
 // decode returns a decoded copy of a path, or of a part of one.
 func (x *Exchange) decode(escaped string) string {
-	if x.in.request == nil && x.head.PlainPath {
+	if x.in.request == nil && x.parsed.PlainPath {
 		return x.strings.String(arena.View(escaped))
 	}
 	decoded, _ := message.Unescape(x.strings.Alloc(len(escaped))[:0], escaped, '+')

@@ -42,7 +42,7 @@ func (h Handle) ResponseHeader(name string) string {
 	defer x.mu.Unlock()
 	value := x.out.get(name)
 	if value == "" && message.EqualFold(name, "Content-Type") {
-		return x.out.head.ContentType
+		return x.out.res.ContentType
 	}
 	return value
 }
@@ -70,7 +70,7 @@ func (h Handle) SetStatus(status int) {
 	if x := h.lock(); x != nil {
 		defer x.mu.Unlock()
 		if !x.out.committed {
-			x.out.head.Status = status
+			x.out.res.Status = status
 		}
 	}
 }
@@ -83,8 +83,8 @@ func (h Handle) Status() int {
 	}
 	defer x.mu.Unlock()
 	switch {
-	case x.out.head.Status != 0:
-		return x.out.head.Status
+	case x.out.res.Status != 0:
+		return x.out.res.Status
 	case x.out.hijacked:
 		return http.StatusSwitchingProtocols
 	}

@@ -22,17 +22,17 @@ func Split(pattern string) (method, host, path string) {
 	return method, pattern, ""
 }
 
-// A registry has an http.ServeMux judge each pattern, so that the grammar and
+// A registry has an http.ServeMux check each pattern, so that the grammar and
 // the conflicts are its own by construction.
 type registry struct {
-	judge  http.ServeMux
+	mux    http.ServeMux
 	places map[string]string // where each pattern was registered
 }
 
 var registeredAt = regexp.MustCompile(`pattern ("(?:[^"\\]|\\.)*") \(registered at [^\n]*?:\d+\)`)
 
-// admit returns ServeMux's objection to a pattern, if it has one.
-func (r *registry) admit(pattern, place string) (err error) {
+// check returns ServeMux's objection to a pattern, if it has one.
+func (r *registry) check(pattern, place string) (err error) {
 	defer func() {
 		v := recover()
 		if v == nil {
@@ -53,14 +53,14 @@ func (r *registry) admit(pattern, place string) (err error) {
 			return fmt.Sprintf("pattern %s (registered at %s)", quoted, place)
 		}))
 	}()
-	r.judge.Handle(pattern, http.NotFoundHandler())
+	r.mux.Handle(pattern, http.NotFoundHandler())
 	return nil
 }
 
 // Add adds a route, whose handler will know its pattern as shown.
 // place says where in the user's code that happens.
 func (t *Tree[T]) Add(pattern, shown, place string, value T) error {
-	if err := t.registry.admit(pattern, place); err != nil {
+	if err := t.registry.check(pattern, place); err != nil {
 		return err
 	}
 	method, host, path := Split(pattern)

@@ -115,7 +115,8 @@ func (n *node[T]) find(s *Search, path string) *Route[T] {
 				return route
 			}
 		}
-		if s.Values = append(s.Values, segment); n.rest == nil {
+		s.Values = append(s.Values, segment)
+		if n.rest == nil {
 			n, path = n.wild, rest
 			continue
 		}
@@ -131,7 +132,8 @@ func (n *node[T]) find(s *Search, path string) *Route[T] {
 
 // atEnd matches a path that is empty, or is a slash.
 func (n *node[T]) atEnd(s *Search, path string) *Route[T] {
-	switch s.Exact = true; {
+	s.Exact = true
+	switch {
 	case path == "" && !s.addSlash:
 		return n.end
 	case n.slash != nil:

@@ -128,7 +128,7 @@ func (c *conn) refuseHandshake(err error) {
 		io.CopyN(io.Discard, record.Conn, http.DefaultMaxHeaderBytes)
 		err = errors.New("the client sent plain HTTP")
 	}
-	// Health checks connect and leave without a word.
+	// Health checks connect and close without sending anything.
 	if err != io.EOF {
 		errlog.Printf(c.listener.config.ErrorLog, "TLS handshake with %s failed: %v", c.RemoteAddr(), err)
 	}

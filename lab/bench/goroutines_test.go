@@ -89,7 +89,8 @@ func submitters(name string, size int, yield bool) strategy {
 				for i := first; i < n; i += count {
 					// A task that was shed shows in the sum.
 					slots.Do(context.Background(), func() {
-						if sum.Add(add(i, 1)); yield {
+						sum.Add(add(i, 1))
+						if yield {
 							runtime.Gosched()
 						}
 					})

@@ -30,7 +30,7 @@ var (
 	helloBytes = []byte(hello)
 )
 
-// A caller makes one request and returns the reply's body, which is good until
+// A caller makes one request and returns the response's body, which is good until
 // the next call. Each goroutine has its own.
 type caller func() ([]byte, error)
 
@@ -116,24 +116,25 @@ func nativeClient(l *brisktest.Listener, path string) func() caller {
 }
 
 // bareClient costs next to nothing, so that what is measured is the server. It
-// learns the size of a reply once, and after that only copies bytes.
+// learns the size of a response once, and after that only copies bytes.
 func bareClient(l *brisktest.Listener, path string) func() caller {
 	request := []byte("GET " + path + " HTTP/1.1\r\nHost: memory\r\n\r\n")
 	return func() caller {
 		var c net.Conn
-		var reply bytes.Buffer
+		var response bytes.Buffer
 		var bodySize int
 		return func() (_ []byte, err error) {
 			if c != nil {
 				c.Write(request)
-				_, err = io.ReadFull(c, reply.Bytes())
-				return reply.Bytes()[reply.Len()-bodySize:], err
+				_, err = io.ReadFull(c, response.Bytes())
+				return response.Bytes()[response.Len()-bodySize:], err
 			}
-			if c, err = l.DialContext(context.Background(), "", ""); err != nil {
+			c, err = l.DialContext(context.Background(), "", "")
+			if err != nil {
 				return nil, err
 			}
 			c.Write(request)
-			res, err := http.ReadResponse(bufio.NewReader(io.TeeReader(c, &reply)), nil)
+			res, err := http.ReadResponse(bufio.NewReader(io.TeeReader(c, &response)), nil)
 			if err != nil {
 				return nil, err
 			}
@@ -145,7 +146,7 @@ func bareClient(l *brisktest.Listener, path string) func() caller {
 }
 
 // eachSetting calls f for every work, stack and scope. A call from newCall
-// fails unless the reply is right.
+// fails unless the response is right.
 func eachSetting(f func(name string, parallel bool, newCall func() func() error)) {
 	encoded, _ := json.Marshal(sample)
 	for _, work := range []struct {

@@ -14,7 +14,8 @@ func (t *trial) startBackend(ctx context.Context) (err error) {
 		return nil
 	}
 	plain := workload{targets: get("/ping")}
-	if t.backend, err = t.start(ctx, Server{Name: t.w.backend, program: t.w.backend}, plain, plain.routes(), t.loadCPUs); err != nil {
+	t.backend, err = t.start(ctx, Server{Name: t.w.backend, program: t.w.backend}, plain, plain.routes(), t.loadCPUs)
+	if err != nil {
 		return fmt.Errorf("its back end did not start: %w", err)
 	}
 	return nil

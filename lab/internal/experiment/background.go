@@ -41,13 +41,13 @@ func (b *background) plan(p load.Plan) load.Plan {
 	return p
 }
 
-// checkBackground is checkReplies for the case's background, if it has one.
+// checkBackground is checkResponses for the case's background, if it has one.
 func (t *trial) checkBackground(ctx context.Context, e *entrant) error {
 	b := t.w.background
 	if b == nil {
 		return nil
 	}
-	return checkReplies(ctx, b.plan(e.plan), workload{targets: b.targets, catalog: t.w.catalog}.routes())
+	return checkResponses(ctx, b.plan(e.plan), workload{targets: b.targets, catalog: t.w.catalog}.routes())
 }
 
 // A twoLoads is a Driver whose results are those of the foreground, apart from
@@ -83,7 +83,8 @@ func (l *twoLoads) Run(ctx context.Context, d time.Duration) (*load.Result, erro
 	sleep(ctx, overlap)
 	front, err := l.front.Run(ctx, d)
 	group.Wait()
-	if err = cmp.Or(err, backErr); err != nil {
+	err = cmp.Or(err, backErr)
+	if err != nil {
 		return nil, err
 	}
 	l.last = results.BackgroundRound{Requests: back.Requests, Wall: back.Wall, LoadCPU: back.CPU}

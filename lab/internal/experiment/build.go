@@ -183,7 +183,7 @@ func (s Server) unavailable(w workload) string {
 }
 
 // hasRoutes reports whether s may serve the routes of w. The check of its
-// replies decides for a user's server and for the floor.
+// responses decides for a user's server and for the floor.
 func (s Server) hasRoutes(w workload) bool {
 	switch {
 	case w.app == fairnessApp:

@@ -11,7 +11,7 @@ import (
 )
 
 // Each check looks for one mistake that published benchmarks have made. Equal
-// replies are checked before anything is timed, in replies.go.
+// responses are checked before anything is timed, in replies.go.
 var checks = []struct {
 	name  string
 	fault bool
@@ -114,7 +114,7 @@ func checkWorkers(_ *results.Case, r *results.Run) string {
 
 // checkLimit says why an open loop fell short of its rate.
 func checkLimit(c *results.Case, r *results.Run) string {
-	const busy, bigReply = 0.85, 16 << 10
+	const busy, bigResponse = 0.85, 16 << 10
 	total := r.Total()
 	if c.Rate == 0 || total.Requests == 0 || total.Missed*20 < total.Requests {
 		return ""
@@ -124,7 +124,7 @@ func checkLimit(c *results.Case, r *results.Run) string {
 	each := float64(total.Bytes) / float64(total.Requests)
 	var cause string
 	switch {
-	case each > bigReply && max(server, generator) > busy:
+	case each > bigResponse && max(server, generator) > busy:
 		cause = fmt.Sprintf("the bytes: %.0f MB/s were moved, and the offered rate needs %.0f", float64(total.Bytes)/total.Wall.Seconds()/1e6, c.Rate*each/1e6)
 	case generator > busy && generator > server:
 		cause = "the generator"

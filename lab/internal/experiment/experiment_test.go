@@ -152,7 +152,8 @@ func testRunner(t *testing.T) *Runner {
 	}
 	if testBuilder == nil {
 		var err error
-		if testBuilder, err = newBuilder(t.Context()); err != nil {
+		testBuilder, err = newBuilder(t.Context())
+		if err != nil {
 			t.Fatal(err)
 		}
 	}
@@ -193,7 +194,7 @@ func TestEveryServerGivesTheSameReplies(t *testing.T) {
 				t.Skip(why)
 			}
 			e := startForTest(t, runner, s, w)
-			if err := checkReplies(t.Context(), e.plan, w.routes()); err != nil {
+			if err := checkResponses(t.Context(), e.plan, w.routes()); err != nil {
 				t.Error(err)
 			}
 		})

@@ -76,7 +76,8 @@ func (c *claim) nanos(name string) float64 {
 // cheaper reports whether one benchmark beats another by more than the noise. It
 // compares each repeat of the one with the same repeat of the other.
 func (c *claim) cheaper(a, b string) bool {
-	if c.nanos(a); c.nanos(b) == 0 || c.missing != nil {
+	c.nanos(a)
+	if c.nanos(b) == 0 || c.missing != nil {
 		return false
 	}
 	var ratios []float64

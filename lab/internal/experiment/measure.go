@@ -17,7 +17,7 @@ import (
 	"github.com/briskhttp/brisk/lab/servers/work"
 )
 
-// requestTimeout is how long a reply may take before it counts as an error.
+// requestTimeout is how long a response may take before it counts as an error.
 const requestTimeout = 5 * time.Second
 
 // A trial is one case being measured. All its servers run at once, on the same
@@ -65,17 +65,21 @@ func (r *Runner) runCase(ctx context.Context, title string, w workload) (*result
 	if w.idle {
 		measure = t.measureIdle
 	}
-	if err := measure(ctx); errors.Is(err, load.ErrUnsupported) {
+	err := measure(ctx)
+	if errors.Is(err, load.ErrUnsupported) {
 		t.out.Skipped = append(t.out.Skipped, err.Error())
 		return t.out, nil
-	} else if err = cmp.Or(ctx.Err(), err); err != nil {
+	}
+	err = cmp.Or(ctx.Err(), err)
+	if err != nil {
 		return nil, fmt.Errorf("%s: %w", title, err)
 	}
 	for _, e := range t.entrants {
 		e.run.Latency, e.run.Errors = results.LatencyOf(e.total.Latency), e.total.Errors
 		t.out.Runs = append(t.out.Runs, e.run)
 	}
-	if t.out.Baseline = w.servers[0]; t.out.Run(t.out.Baseline) == nil && len(t.out.Runs) > 0 {
+	t.out.Baseline = w.servers[0]
+	if t.out.Run(t.out.Baseline) == nil && len(t.out.Runs) > 0 {
 		t.out.Baseline = t.out.Runs[0].Server
 	}
 	t.out.Notes = append(t.out.Notes, Check(t.out)...)
@@ -137,21 +141,21 @@ func (t *trial) keep(check string, test func(*entrant) error) {
 	})
 }
 
-// admit keeps the servers whose replies are equal. Where only the user's
-// servers take part, the first of them says what the replies are.
+// admit keeps the servers whose responses are equal. Where only the user's
+// servers take part, the first of them says what the responses are.
 func (t *trial) admit(ctx context.Context, routes []*work.Route) {
 	if len(t.entrants) > 0 && len(routes) == 1 && len(routes[0].Bodies) == 1 &&
 		!slices.ContainsFunc(t.entrants, func(e *entrant) bool { return e.url == nil }) {
 		first := t.entrants[0].plan
-		if reply, err := fetch(ctx, first, first.Targets[0]); err == nil {
-			routes = []*work.Route{reply}
+		if response, err := fetch(ctx, first, first.Targets[0]); err == nil {
+			routes = []*work.Route{response}
 		}
 	}
 	t.keep("replies", func(e *entrant) error {
 		e.run.BodyBytes = bodyBytes(t.w.targets, routes)
 		e.plan.Connections, e.plan.Threads, e.plan.CPUs = t.out.Connections, t.out.LoadThreads, t.loadCPUs
 		e.plan.Pipeline, e.plan.Rate, e.plan.Timeout = t.out.Pipeline, t.out.Rate, requestTimeout
-		return cmp.Or(checkReplies(ctx, e.plan, routes), t.checkBackground(ctx, e))
+		return cmp.Or(checkResponses(ctx, e.plan, routes), t.checkBackground(ctx, e))
 	})
 }
 
@@ -182,7 +186,8 @@ func (t *trial) measureLoad(ctx context.Context) (err error) {
 	}
 	for _, e := range t.entrants {
 		t.Progress(t.title+": warming "+e.Name, 0)
-		if e.driver, err = open(ctx, e.plan); err != nil {
+		e.driver, err = open(ctx, e.plan)
+		if err != nil {
 			return cmp.Or(e.group.Ended(), err)
 		}
 		warmUp := 300 * time.Millisecond
@@ -191,7 +196,8 @@ func (t *trial) measureLoad(ctx context.Context) (err error) {
 		} else if t.w.fairness != nil {
 			warmUp = min(warmUp, slice)
 		}
-		if _, err = e.driver.Run(ctx, warmUp); err != nil {
+		_, err = e.driver.Run(ctx, warmUp)
+		if err != nil {
 			return err
 		}
 		e.group.Refresh()
@@ -287,11 +293,13 @@ func (t *trial) measureIdle(ctx context.Context) error {
 	t.keep("start", func(e *entrant) (err error) {
 		t.Progress(t.title+": "+e.Name, 0)
 		e.run.Memory.Before = t.sample(e)
-		if e.driver, err = load.NewGenerator(ctx, e.plan); err != nil {
+		e.driver, err = load.NewGenerator(ctx, e.plan)
+		if err != nil {
 			return err
 		}
 		defer e.disconnect()
-		if e.total, err = e.driver.Run(ctx, 0); err == nil && sleep(ctx, 500*time.Millisecond) {
+		e.total, err = e.driver.Run(ctx, 0)
+		if err == nil && sleep(ctx, 500*time.Millisecond) {
 			e.run.Memory.Under = t.sample(e)
 		}
 		return err

@@ -56,7 +56,8 @@ type Runner struct {
 // NewRunner checks the options.
 func NewRunner(o Options) (r *Runner, err error) {
 	r = &Runner{Options: o}
-	if r.experiments, err = pickExperiments(o.Experiments); err != nil {
+	r.experiments, err = pickExperiments(o.Experiments)
+	if err != nil {
 		return nil, err
 	}
 	if o.Race && !slices.ContainsFunc(r.experiments, func(e Experiment) bool { return e.Name == soaking.Name }) {
@@ -74,7 +75,8 @@ func NewRunner(o Options) (r *Runner, err error) {
 		}
 		known = append(known, own)
 	}
-	if r.servers, err = pick("server", known, Server.name, o.Servers); err != nil {
+	r.servers, err = pick("server", known, Server.name, o.Servers)
+	if err != nil {
 		return nil, err
 	}
 	if o.Rounds < 0 || o.Rounds > maxRounds {
@@ -97,7 +99,8 @@ func pickExperiments(names []string) (picked []Experiment, err error) {
 		}
 		e := found[0]
 		if one {
-			if e.cases, err = pick("case", e.cases, func(w workload) string { return w.name }, []string{caseName}); err != nil {
+			e.cases, err = pick("case", e.cases, func(w workload) string { return w.name }, []string{caseName})
+			if err != nil {
 				return nil, err
 			}
 		}
@@ -169,7 +172,8 @@ func (r *Runner) Steps() (n int) {
 // Run runs the experiments. If ctx ends, it stops every server and returns the
 // results that were finished.
 func (r *Runner) Run(ctx context.Context) (_ *results.File, err error) {
-	if r.builder, err = newBuilder(ctx); err != nil {
+	r.builder, err = newBuilder(ctx)
+	if err != nil {
 		return nil, err
 	}
 	defer os.RemoveAll(r.builder.dir)
@@ -216,7 +220,8 @@ func (r *Runner) runAll(ctx context.Context, file *results.File) error {
 		}
 		if e.benchmark != "" {
 			var err error
-			if out.Benchmarks, err = r.runBenchmark(ctx, e); err == nil {
+			out.Benchmarks, err = r.runBenchmark(ctx, e)
+			if err == nil {
 				err = save()
 			}
 			if err != nil {

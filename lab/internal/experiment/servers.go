@@ -20,7 +20,7 @@ type Server struct {
 	args    []string // for that program
 	ablated string   // the switch of internal/ablation that it is built with
 	script  string   // the file under servers/node of a Node server
-	canned  bool     // it gives one route's replies, whatever is asked
+	canned  bool     // it gives one route's responses, whatever is asked
 	role    role
 	app     app
 	codec   string // what encodes its JSON, where that is timed

@@ -32,7 +32,7 @@ func TestEveryShopServerGivesTheSameReplies(t *testing.T) {
 					t.Fatal(why)
 				}
 				e := startForTest(t, runner, trial.attached(s), w)
-				if err := checkReplies(t.Context(), e.plan, w.routes()); err != nil {
+				if err := checkResponses(t.Context(), e.plan, w.routes()); err != nil {
 					t.Error(err)
 				}
 			})

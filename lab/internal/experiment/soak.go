@@ -48,7 +48,8 @@ func (r *Runner) soak(ctx context.Context, out *results.Experiment) error {
 		}
 		defer s.Stop()
 		subjects = append(subjects, s)
-		if p.Before, err = s.steadyVitals(ctx); err != nil {
+		p.Before, err = s.steadyVitals(ctx)
+		if err != nil {
 			return err
 		}
 	}
@@ -79,7 +80,8 @@ func (r *Runner) soak(ctx context.Context, out *results.Experiment) error {
 				break
 			}
 		}
-		if p.Trouble, p.Races = s.Output(), s.races(); err != nil {
+		p.Trouble, p.Races = s.Output(), s.races()
+		if err != nil {
 			p.Trouble = err.Error()
 		}
 	}

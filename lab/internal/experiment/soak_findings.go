@@ -120,7 +120,7 @@ func soakFindings(e *results.Experiment) (findings []results.Finding) {
 func everythingRan(c *claim, s *results.Soak) bool {
 	held := len(s.Clients) > 0
 	var kinds, services []string
-	sessions, replies := map[string]int64{}, map[[2]string]int64{}
+	sessions, responses := map[string]int64{}, map[[2]string]int64{}
 	for _, client := range s.Clients {
 		if client.Sessions == 0 {
 			held = false
@@ -133,13 +133,13 @@ func everythingRan(c *claim, s *results.Soak) bool {
 			services = append(services, client.Service)
 		}
 		sessions[client.Kind] += client.Sessions
-		for route, n := range client.Replies {
-			replies[[2]string{client.Service, route}] += n
+		for route, n := range client.Responses {
+			responses[[2]string{client.Service, route}] += n
 		}
 	}
 	for _, service := range services {
 		for _, route := range soak.Routes {
-			n := replies[[2]string{service, route}]
+			n := responses[[2]string{service, route}]
 			c.say("%s /%s gave %d replies", service, route, n)
 			held = held && n > 0
 		}

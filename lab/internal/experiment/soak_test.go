@@ -13,7 +13,7 @@ func soundSoak() *results.Soak {
 	v := results.Vitals{Goroutines: 10, Descriptors: 20, Live: 1 << 20, Resident: 10 << 20, Reloads: 3}
 	return &results.Soak{
 		Clients: []results.SoakClient{
-			{Kind: "polite", Sessions: 5, Replies: map[string]int64{"native": 1, "std": 1, "proxy": 1}},
+			{Kind: "polite", Sessions: 5, Responses: map[string]int64{"native": 1, "std": 1, "proxy": 1}},
 			{Kind: "rude", Rude: true, Sessions: 5},
 		},
 		Processes: []results.SoakProcess{{Before: v, After: v}, {Supervisor: true, Before: v, After: v}},
@@ -27,7 +27,7 @@ func TestEachSoakRequirementCatchesItsFault(t *testing.T) {
 	}{
 		{"", func(*results.Soak) {}},
 		{"Every kind", func(s *results.Soak) { s.Clients[1].Sessions = 0 }},
-		{"Every kind", func(s *results.Soak) { delete(s.Clients[0].Replies, "proxy") }},
+		{"Every kind", func(s *results.Soak) { delete(s.Clients[0].Responses, "proxy") }},
 		{"Every kind", func(s *results.Soak) { s.Clients = nil }},
 		{"reloaded", func(s *results.Soak) { s.Processes[1].After.Reloads = 0 }},
 		{"wrong client", func(s *results.Soak) { s.Clients[1].Crossed = 1 }},

@@ -47,7 +47,8 @@ func (r *Runner) start(ctx context.Context, s Server, w workload, routes []*work
 			e.plan.URL.Scheme = "https"
 		}
 		command, err = r.builder.command(ctx, s, w, routes, e.plan.URL.Port())
-		if l.Close(); err != nil {
+		l.Close()
+		if err != nil {
 			return nil, err
 		}
 	} else if path := s.url.RequestURI(); path != "/" && len(w.targets) == 1 {
@@ -62,11 +63,13 @@ func (r *Runner) start(ctx context.Context, s Server, w workload, routes []*work
 	cmd := exec.Command(command[0], command[1:]...)
 	cmd.Env = append(os.Environ(), "NODE_ENV=production")
 	var err error
-	if e.group, err = proc.Start(cmd, cpus); err != nil {
+	e.group, err = proc.Start(cmd, cpus)
+	if err != nil {
 		return nil, err
 	}
 	for deadline := time.Now().Add(startLimit); err == nil && !listening(address); time.Sleep(10 * time.Millisecond) {
-		if err = cmp.Or(ctx.Err(), e.group.Ended()); err == nil && time.Now().After(deadline) {
+		err = cmp.Or(ctx.Err(), e.group.Ended())
+		if err == nil && time.Now().After(deadline) {
 			err = fmt.Errorf("it was not listening on %s after %v; its output:\n%s", address, startLimit, e.group.Output())
 		}
 	}

@@ -40,7 +40,8 @@ func (r *Runner) startSubject(ctx context.Context, race bool, workers int, liste
 		return nil, err
 	}
 	s := &subject{raceLog: filepath.Join(logs, "race")}
-	if s.addresses, err = freeAddresses(append(listeners, "vitals")); err != nil {
+	s.addresses, err = freeAddresses(append(listeners, "vitals"))
+	if err != nil {
 		return nil, err
 	}
 	cmd := exec.Command(program, fmt.Sprint("-workers=", workers))
@@ -48,14 +49,16 @@ func (r *Runner) startSubject(ctx context.Context, race bool, workers int, liste
 		cmd.Args = append(cmd.Args, "-"+flag, address)
 	}
 	cmd.Env = append(os.Environ(), `GORACE=atexit_sleep_ms=0 log_path="`+s.raceLog+`"`)
-	if s.Group, err = proc.Start(cmd, nil); err != nil {
+	s.Group, err = proc.Start(cmd, nil)
+	if err != nil {
 		return nil, err
 	}
 	s.process = cmd.Process
 	deadline := time.Now().Add(startLimit)
 	for _, address := range s.addresses {
 		for ; err == nil && !listening(address); time.Sleep(10 * time.Millisecond) {
-			if err = cmp.Or(ctx.Err(), s.Ended()); err == nil && time.Now().After(deadline) {
+			err = cmp.Or(ctx.Err(), s.Ended())
+			if err == nil && time.Now().After(deadline) {
 				err = fmt.Errorf("it was not listening on %s after %v; its output:\n%s", address, startLimit, s.Output())
 			}
 		}

@@ -16,7 +16,7 @@ import (
 
 const (
 	// probes is how many trivial requests fall due in a turn, at even intervals.
-	// Each has a connection to itself, so none waits for another's reply.
+	// Each has a connection to itself, so none waits for another's response.
 	probes = 100
 	// idleSpell lets the server accept a crowd's connections and fall asleep.
 	idleSpell = 100 * ms
@@ -61,7 +61,7 @@ func (d *Driver) background(ctx context.Context, t *turn) error {
 		return err
 	}
 	defer closeAll(crowds)
-	var starting sync.WaitGroup // the load does not wait for a reply that the job holds up
+	var starting sync.WaitGroup // the load does not wait for a response that the job holds up
 	starting.Go(func() {
 		_, err := d.call(ctx, &d.control, with(StartJob, int64(t.length+3*headStart)), nil)
 		t.fail(err)
@@ -97,7 +97,8 @@ func (d *Driver) gather(ctx context.Context, crowds ...crowd) (connected []crowd
 		return nil, err
 	}
 	for _, c := range crowds {
-		if c.generator, err = d.connect(ctx, c); err != nil {
+		c.generator, err = d.connect(ctx, c)
+		if err != nil {
 			closeAll(connected)
 			return nil, err
 		}

@@ -140,7 +140,7 @@ func (d *Driver) open(ctx context.Context, via http.RoundTripper, path string, b
 	return onlyOK(via.RoundTrip(req))
 }
 
-// call makes a request whose reply is a number.
+// call makes a request whose response is a number.
 func (d *Driver) call(ctx context.Context, via http.RoundTripper, path string, body io.Reader) (int64, error) {
 	return numberIn(d.open(ctx, via, path, body))
 }
@@ -176,6 +176,6 @@ func checkLength(got, want int64, err error) error {
 	return err
 }
 
-// since returns the time since a reply of Compute was ready. The server is on
+// since returns the time since a response of Compute was ready. The server is on
 // this machine, so it has the same clock.
 func since(finished int64) time.Duration { return time.Since(time.Unix(0, finished)) }

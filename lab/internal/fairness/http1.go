@@ -34,7 +34,7 @@ func (c *rawConn) send(request []byte) error {
 	return err
 }
 
-// receive reads a reply that is a number.
+// receive reads a response that is a number.
 func (c *rawConn) receive() (int64, error) { return numberIn(onlyOK(http.ReadResponse(c.in, nil))) }
 
 func rawGet(path string) []byte {
@@ -99,7 +99,8 @@ func (d *Driver) togetherRarely(ctx context.Context, t *turn) error {
 			for _, c := range conns {
 				sendErr := c.send(rawGet(computeFor(0)))
 				_, err := c.receive()
-				if err = errors.Join(sendErr, err); err != nil {
+				err = errors.Join(sendErr, err)
+				if err != nil {
 					return err
 				}
 			}
@@ -113,7 +114,7 @@ func (d *Driver) togetherRarely(ctx context.Context, t *turn) error {
 
 const slowOfPair = 3 * ms
 
-// sendPair sends a quick request and a slow one, and times the quick reply if
+// sendPair sends a quick request and a slow one, and times the quick response if
 // its handler was the first to run.
 func (t *turn) sendPair(quick, slow *rawConn, quickFirst bool) error {
 	requests := map[*rawConn][]byte{quick: rawGet(computeFor(0)), slow: rawGet(computeFor(slowOfPair))}
@@ -145,7 +146,8 @@ func (d *Driver) stalled(ctx context.Context, t *turn) (err error) {
 		return err
 	}
 	if d.idleLive == 0 {
-		if d.idleLive, err = d.call(ctx, &d.control, Live, nil); err != nil {
+		d.idleLive, err = d.call(ctx, &d.control, Live, nil)
+		if err != nil {
 			return err
 		}
 	}

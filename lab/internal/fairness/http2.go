@@ -105,7 +105,7 @@ func atOnce(n int, f func(i int)) {
 
 func burstSize(d time.Duration) int { return int(d / (5 * ms)) }
 
-// burst asks for replies with no body. That is net/http's best case: it sends a
+// burst asks for responses with no body. That is net/http's best case: it sends a
 // body only after the handler's goroutine has queued for a processor again.
 func (d *Driver) burst(ctx context.Context, t *turn) error {
 	conn, err := d.sharedConn(ctx)
@@ -126,7 +126,7 @@ func (d *Driver) burst(ctx context.Context, t *turn) error {
 	return nil
 }
 
-func lateReplies(d time.Duration) int { return int(d / (20 * ms)) }
+func lateResponses(d time.Duration) int { return int(d / (20 * ms)) }
 
 func (d *Driver) lateReaders(ctx context.Context, t *turn) error {
 	conn, err := d.sharedConn(ctx)
@@ -135,7 +135,7 @@ func (d *Driver) lateReaders(ctx context.Context, t *turn) error {
 	}
 	stop := d.probeHTTP2(ctx, t, conn, 5*ms)
 	defer stop()
-	responses := make([]*http.Response, lateReplies(t.length))
+	responses := make([]*http.Response, lateResponses(t.length))
 	atOnce(len(responses), func(i int) {
 		var err error
 		responses[i], err = d.open(ctx, conn, Download, nil)

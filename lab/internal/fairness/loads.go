@@ -36,8 +36,8 @@ type Load struct {
 const (
 	ms = time.Millisecond
 
-	trivial   = "a trivial request"
-	replyWait = "a finished reply's wait"
+	trivial      = "a trivial request"
+	responseWait = "a finished reply's wait"
 )
 
 func always(work string) func(time.Duration) string {
@@ -69,11 +69,11 @@ var Loads = []*Load{
 	},
 	{
 		Name: "together", Work: always("a quick request and a 3 ms one are ready together, and the quick one runs first"),
-		Timed: replyWait, Processors: 1, Turn: 400 * ms, Rounds: 10, send: (*Driver).together,
+		Timed: responseWait, Processors: 1, Turn: 400 * ms, Rounds: 10, send: (*Driver).together,
 	},
 	{
 		Name: "together-rarely", Work: always("a quick request and a 3 ms one are sent together after a spell of quick ones, and the quick one runs first"),
-		Timed: replyWait, Processors: 1, Turn: 500 * ms, Rounds: 12, send: (*Driver).togetherRarely,
+		Timed: responseWait, Processors: 1, Turn: 500 * ms, Rounds: 12, send: (*Driver).togetherRarely,
 	},
 	{
 		Name: "stalled", Work: sized("%d chunked uploads send 200 KiB and stall", stalledUploads),
@@ -85,10 +85,10 @@ var Loads = []*Load{
 	},
 	{
 		Name: "h2-burst", Work: sized("a burst of %d requests of 5 ms", burstSize),
-		Timed: replyWait, Processors: 1, HTTP2: true, Turn: 500 * ms, Rounds: 10, send: (*Driver).burst,
+		Timed: responseWait, Processors: 1, HTTP2: true, Turn: 500 * ms, Rounds: 10, send: (*Driver).burst,
 	},
 	{
-		Name: "h2-late-readers", Work: sized("%d replies of 3 MiB are read late, one after another, in 4 KiB reads", lateReplies),
+		Name: "h2-late-readers", Work: sized("%d replies of 3 MiB are read late, one after another, in 4 KiB reads", lateResponses),
 		Timed: trivial, Processors: 1, HTTP2: true, Turn: 400 * ms, Rounds: 10, send: (*Driver).lateReaders,
 	},
 	{

@@ -7,7 +7,7 @@ import (
 	"github.com/briskhttp/brisk/lab/internal/burn"
 )
 
-// The routes of lab/servers/fairness, apart from /ping. Each replies with a
+// The routes of lab/servers/fairness, apart from /ping. Each responses with a
 // decimal number, and some take one as ?n=.
 const (
 	Compute  = "/compute"   // burns n steps, and gives the Unix time in nanoseconds at which it finished
@@ -20,7 +20,7 @@ const (
 	AwaitJob = "/job/await" // waits for it to end, and gives the steps that it burnt
 )
 
-// Download is the route that replies with DownloadSize bytes.
+// Download is the route that responds with DownloadSize bytes.
 const (
 	Download     = "/download"
 	DownloadSize = 3 << 20

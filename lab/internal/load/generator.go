@@ -38,7 +38,8 @@ func newGenerator(ctx context.Context, plan Plan, newSockets func(int) (sockets,
 			g.Close()
 		}
 	}()
-	if g.wire, err = plan.encode(); err != nil {
+	g.wire, err = plan.encode()
+	if err != nil {
 		return nil, err
 	}
 	for _, t := range plan.Targets {
@@ -46,7 +47,8 @@ func newGenerator(ctx context.Context, plan Plan, newSockets func(int) (sockets,
 	}
 	for i := range plan.Threads {
 		l := &loop{generator: g, next: i, conns: make([]conn, (plan.Connections+i)/plan.Threads)}
-		if l.sockets, err = newSockets(len(l.conns)); err != nil {
+		l.sockets, err = newSockets(len(l.conns))
+		if err != nil {
 			return nil, err
 		}
 		g.loops = append(g.loops, l)

@@ -43,7 +43,8 @@ func (h *h2load) Run(ctx context.Context, d time.Duration) (*Result, error) {
 	log := filepath.Join(h.dir, "log")
 	defer os.Remove(log)
 	logged := h.runs%logEvery == 1 // run 0 warms the server up
-	if h.runs++; logged {
+	h.runs++
+	if logged {
 		args = append(args, "--log-file", log)
 	}
 	r, err := h.run(ctx, d, args, func(out io.Reader, r *Result) error {

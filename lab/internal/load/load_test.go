@@ -219,7 +219,8 @@ func TestEveryDriverSendsTheMix(t *testing.T) {
 			}
 			s := newTally(t, false)
 			drive(t, open, s.plan(Target{Method: "PUT", Path: "/only"}), 50*time.Millisecond)
-			if s.Close(); s.total() == 0 || s.requests["PUT /only  0"] != s.total() {
+			s.Close()
+			if s.total() == 0 || s.requests["PUT /only  0"] != s.total() {
 				t.Errorf("with one target, the server got %v", s.requests)
 			}
 
@@ -276,7 +277,8 @@ func TestScannerFindsTheSameRepliesAtAnyCuts(t *testing.T) {
 		for rest := []byte(stream); len(rest) > 0; {
 			n := min(len(rest), 1+rng.IntN(40))
 			left, done, err := s.scan(rest[:n], false)
-			if rest = rest[n-len(left):]; done || err != nil {
+			rest = rest[n-len(left):]
+			if done || err != nil {
 				got += fmt.Sprintln(s.status, s.close, err)
 			}
 		}

@@ -45,7 +45,7 @@ type conn struct {
 	scanner
 	open      bool
 	port      int
-	place     int // in the mix, of the request whose reply comes next
+	place     int // in the mix, of the request whose response comes next
 	awaited   int
 	due, sent time.Duration
 	answered  int64
@@ -90,7 +90,8 @@ func (l *loop) run(ctx context.Context, d time.Duration, thread int) {
 		for len(l.free) > 0 && (now < l.end || first) {
 			due := now
 			if l.plan.Rate > 0 {
-				if due = time.Duration(min(turn*gap, float64(l.end))); due > now || due == l.end {
+				due = time.Duration(min(turn*gap, float64(l.end)))
+				if due > now || due == l.end {
 					pause = min(pause, due-now)
 					break
 				}
@@ -149,12 +150,14 @@ func (l *loop) received(ctx context.Context, id int, data []byte, err error) {
 	for len(data) > 0 {
 		var done bool
 		var fault error
-		if data, done, fault = c.scan(data, l.head[l.order[c.place%len(l.order)]]); fault != nil || c.awaited == 0 {
+		data, done, fault = c.scan(data, l.head[l.order[c.place%len(l.order)]])
+		if fault != nil || c.awaited == 0 {
 			l.drop(id, errMalformed.Error())
 			return
 		}
 		if done {
-			if l.count(c, now); c.close {
+			l.count(c, now)
+			if c.close {
 				err = io.EOF
 				break
 			}
@@ -172,7 +175,10 @@ func (l *loop) received(ctx context.Context, id int, data []byte, err error) {
 	// A close with nothing outstanding is the server's right.
 	if c.awaited > 0 {
 		l.drop(id, "read")
-	} else if l.drop(id, ""); now < l.end && l.reconnect(ctx, id) {
+		return
+	}
+	l.drop(id, "")
+	if now < l.end && l.reconnect(ctx, id) {
 		l.rest(id, time.Since(l.start))
 	}
 }
@@ -185,7 +191,8 @@ func (l *loop) count(c *conn, now time.Duration) {
 	}
 	c.answered++
 	c.place++
-	if c.awaited--; c.awaited == 0 {
+	c.awaited--
+	if c.awaited == 0 {
 		l.inFlight--
 	}
 }
@@ -235,7 +242,8 @@ func (l *loop) sweep(ctx context.Context, now time.Duration) {
 		case c.awaited > 0 && ctx.Err() != nil:
 			l.drop(id, "")
 		case !c.open && reachable && time.Since(l.start) < l.end:
-			if reachable = l.reconnect(ctx, id); reachable {
+			reachable = l.reconnect(ctx, id)
+			if reachable {
 				l.free = append(l.free, id)
 			}
 		}

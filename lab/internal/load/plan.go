@@ -1,4 +1,4 @@
-// Package load sends HTTP requests and measures the replies, with a generator
+// Package load sends HTTP requests and measures the responses, with a generator
 // of its own or through an outside tool.
 package load
 
@@ -52,7 +52,7 @@ type Plan struct {
 
 // A Result is what one spell of load measured.
 type Result struct {
-	// Requests counts whole replies, whatever their status. Bytes counts what was received.
+	// Requests counts whole responses, whatever their status. Bytes counts what was received.
 	Requests, Bytes int64
 	// Missed counts the requests of an open loop that fell due and were never sent.
 	Missed int64
@@ -93,7 +93,7 @@ func (r *Result) Record(latency time.Duration, count int64) {
 
 // A Driver sends the load of one Plan.
 type Driver interface {
-	// Run sends load for d, or until ctx ends, and waits for the replies.
+	// Run sends load for d, or until ctx ends, and waits for the responses.
 	Run(ctx context.Context, d time.Duration) (*Result, error)
 	Close()
 }

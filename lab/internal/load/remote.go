@@ -11,7 +11,7 @@ import (
 	"time"
 )
 
-// A Caller makes one request and returns the size of the reply's body. Each
+// A Caller makes one request and returns the size of the response's body. Each
 // goroutine has its own.
 type Caller func() (size int, err error)
 
@@ -99,7 +99,8 @@ func callFor(d time.Duration, callers []Caller) remoteResult {
 					sent = time.Now()
 				}
 				var size int
-				if size, err = call(); err == nil {
+				size, err = call()
+				if err == nil {
 					own.Requests, own.Bytes = own.Requests+1, own.Bytes+int64(size)
 				}
 				if i%sampling == 0 {

@@ -8,7 +8,7 @@ import (
 
 var errMalformed = errors.New("malformed reply")
 
-// maxLine bounds a line of a reply's head or framing.
+// maxLine bounds a line of a response's head or framing.
 const maxLine = 1 << 20
 
 type scanState uint8
@@ -23,8 +23,8 @@ const (
 	untilClose
 )
 
-// A scanner finds where replies end. It shares no code with Brisk, whose
-// replies it has to judge.
+// A scanner finds where responses end. It shares no code with Brisk, whose
+// responses it has to judge.
 type scanner struct {
 	state   scanState
 	partial []byte // the start of a line
@@ -34,7 +34,7 @@ type scanner struct {
 	chunked, close bool
 }
 
-// scan reads data up to the end of a final reply, and returns the rest. head
+// scan reads data up to the end of a final response, and returns the rest. head
 // says that the request was a HEAD.
 func (s *scanner) scan(data []byte, head bool) (rest []byte, done bool, err error) {
 	for len(data) > 0 && !done && err == nil {
@@ -43,10 +43,12 @@ func (s *scanner) scan(data []byte, head bool) (rest []byte, done bool, err erro
 			return nil, false, nil
 		case inBody, inChunk:
 			n := min(s.left, int64(len(data)))
-			if data, s.left = data[n:], s.left-n; s.left > 0 {
+			data, s.left = data[n:], s.left-n
+			if s.left > 0 {
 				break
 			}
-			if done = s.state == inBody; done {
+			done = s.state == inBody
+			if done {
 				s.state = atStatus
 			} else {
 				s.state = atChunkSize
@@ -54,13 +56,15 @@ func (s *scanner) scan(data []byte, head bool) (rest []byte, done bool, err erro
 		default:
 			end := bytes.IndexByte(data, '\n')
 			if end < 0 {
-				if s.partial = append(s.partial, data...); len(s.partial) > maxLine {
+				s.partial = append(s.partial, data...)
+				if len(s.partial) > maxLine {
 					err = errMalformed
 				}
 				return nil, false, err
 			}
 			line := data[:end]
-			if data = data[end+1:]; len(s.partial) > 0 {
+			data = data[end+1:]
+			if len(s.partial) > 0 {
 				line, s.partial = append(s.partial, line...), s.partial[:0]
 			}
 			if n := len(line); n > 0 && line[n-1] == '\r' {
@@ -79,7 +83,8 @@ func (s *scanner) line(line []byte, head bool) (done bool, err error) {
 			return false, errMalformed
 		}
 		s.state, s.left, s.chunked, s.close = inFields, -1, false, line[7] == '0'
-		if s.status, err = strconv.Atoi(string(line[9:12])); err != nil {
+		s.status, err = strconv.Atoi(string(line[9:12]))
+		if err != nil {
 			return false, errMalformed
 		}
 	case s.state == atChunkSize:
@@ -88,7 +93,8 @@ func (s *scanner) line(line []byte, head bool) (done bool, err error) {
 		if err != nil {
 			return false, errMalformed
 		}
-		if s.state, s.left = inChunk, int64(n)+int64(len("\r\n")); n == 0 {
+		s.state, s.left = inChunk, int64(n)+int64(len("\r\n"))
+		if n == 0 {
 			s.state = inTrailers
 		}
 	case len(line) > 0:
@@ -119,7 +125,8 @@ func (s *scanner) field(line []byte) error {
 	}
 	if v, ok := value("Content-Length"); ok {
 		n, err := strconv.Atoi(string(v))
-		if s.left = int64(n); err != nil || n < 0 {
+		s.left = int64(n)
+		if err != nil || n < 0 {
 			return errMalformed
 		}
 	} else if v, ok := value("Connection"); ok {

@@ -44,7 +44,8 @@ func (s *epollSockets) add(id int, c *net.TCPConn, config *tls.Config) (err erro
 			return err
 		}
 	}
-	if l.fd, err = rawio.Take(c); err != nil {
+	l.fd, err = rawio.Take(c)
+	if err != nil {
 		return err
 	}
 	s.links[id] = l
@@ -61,7 +62,8 @@ func (l *link) Read(p []byte) (int, error) {
 		return 0, unix.EAGAIN
 	}
 	n, err := rawio.Recv(l.fd, p)
-	if l.drained = n < len(p); n == 0 && err == nil {
+	l.drained = n < len(p)
+	if n == 0 && err == nil {
 		err = io.EOF
 	}
 	return n, err
@@ -74,7 +76,8 @@ func (l *link) Write(p []byte) (int, error) {
 	n := 0
 	if len(l.unsent) == 0 {
 		var err error
-		if n, err = rawio.Send(l.fd, p); err != nil && err != unix.EAGAIN {
+		n, err = rawio.Send(l.fd, p)
+		if err != nil && err != unix.EAGAIN {
 			return 0, err
 		}
 	}

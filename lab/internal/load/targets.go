@@ -68,7 +68,8 @@ type targetsReader struct {
 
 func (r *targetsReader) line(line string) (err error) {
 	if m := weightLine.FindStringSubmatch(line); m != nil {
-		if r.weight, err = strconv.Atoi(m[1]); err != nil || r.weight < 1 || r.weight > maxWeight {
+		r.weight, err = strconv.Atoi(m[1])
+		if err != nil || r.weight < 1 || r.weight > maxWeight {
 			return fmt.Errorf("the weight %q is not a whole number from 1 to %d", m[1], maxWeight)
 		}
 		return nil

@@ -54,13 +54,15 @@ func (t *tool) run(ctx context.Context, d time.Duration, args []string, read fun
 	result, own := NewResult(), proc.CPUTime(os.Getpid())
 	var readErr error
 	proc.Pinned(t.plan.CPUs, func() {
-		if err = cmd.Start(); err == nil {
+		err = cmd.Start()
+		if err == nil {
 			readErr = read(out, result)
 			io.Copy(io.Discard, out)
 			err = cmd.Wait()
 		}
 	})
-	if err = cmp.Or(err, readErr); err != nil {
+	err = cmp.Or(err, readErr)
+	if err != nil {
 		return nil, fmt.Errorf("%s: %w\n%s", filepath.Base(t.program), err, &complaints)
 	}
 	result.CPU = cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime() + proc.CPUTime(os.Getpid()) - own

@@ -76,7 +76,8 @@ func (v vegeta) Run(ctx context.Context, d time.Duration) (*Result, error) {
 				continue
 			}
 			r.Requests, r.Bytes = r.Requests+1, r.Bytes+int64(hit.BytesIn)
-			if r.Record(hit.Latency, 1); hit.Code >= 400 {
+			r.Record(hit.Latency, 1)
+			if hit.Code >= 400 {
 				r.Errors[fmt.Sprint("status ", hit.Code)]++
 			}
 		}

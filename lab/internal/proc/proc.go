@@ -31,7 +31,8 @@ func Start(cmd *exec.Cmd, cpus []int) (*Group, error) {
 	cmd.Stdout, cmd.Stderr, cmd.WaitDelay = g, g, time.Second
 	isolate(cmd)
 	var err error
-	if Pinned(cpus, func() { err = cmd.Start() }); err != nil {
+	Pinned(cpus, func() { err = cmd.Start() })
+	if err != nil {
 		return nil, err
 	}
 	go func() {

@@ -72,7 +72,8 @@ func barPlot(unit string, names []string, estimates []results.Estimate, colour f
 	labels := make([]string, len(names))
 	for i, e := range estimates {
 		y := len(names) - 1 - i
-		if labels[y] = Printable(names[i]); math.IsNaN(e.Median) {
+		labels[y] = Printable(names[i])
+		if math.IsNaN(e.Median) {
 			continue
 		}
 		bar, err := plotter.NewBarChart(plotter.Values{e.Median}, vg.Length(min(18, 160/len(names))))

@@ -14,7 +14,7 @@ type Background struct {
 // A BackgroundRound is the background's part in one slice. It starts before the
 // Round and ends after it.
 type BackgroundRound struct {
-	// Requests counts all replies, of which Shed were expected 503s.
+	// Requests counts all responses, of which Shed were expected 503s.
 	Requests int64         `json:"requests"`
 	Shed     int64         `json:"shed,omitempty"`
 	Wall     time.Duration `json:"wall"`
@@ -24,10 +24,10 @@ type BackgroundRound struct {
 	LoadCPU   time.Duration `json:"load_cpu"`
 }
 
-// ServedRate is the replies per second that were not shed.
+// ServedRate is the responses per second that were not shed.
 func (b BackgroundRound) ServedRate() float64 { return float64(b.Requests-b.Shed) / b.Wall.Seconds() }
 
-// ShedRate is the replies per second that were shed.
+// ShedRate is the responses per second that were shed.
 func (b BackgroundRound) ShedRate() float64 { return float64(b.Shed) / b.Wall.Seconds() }
 
 // BackgroundTotal returns the sum of the background's rounds.

@@ -86,7 +86,7 @@ type Run struct {
 	URL    string `json:"url"`
 	// Codec names the server's JSON package, in a case that compares them.
 	Codec string `json:"json_codec,omitempty"`
-	// BodyBytes is the least and the most that a right reply's body has.
+	// BodyBytes is the least and the most that a right response's body has.
 	BodyBytes [2]int64         `json:"body_bytes"`
 	Rounds    []Round          `json:"rounds"`
 	Latency   Latency          `json:"latency"`
@@ -208,7 +208,8 @@ func Read(path string) (*File, error) {
 		return nil, err
 	}
 	var version struct{ Format int }
-	if text, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), text); err == nil {
+	text, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), text)
+	if err == nil {
 		err = json.Unmarshal(text, &version)
 	}
 	switch {

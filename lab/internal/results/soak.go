@@ -21,8 +21,8 @@ type SoakClient struct {
 	Rude bool `json:"rude,omitempty"`
 	// Sessions counts the connections that went as they should.
 	Sessions int64 `json:"sessions"`
-	// Replies counts the right replies, by route.
-	Replies map[string]int64 `json:"replies"`
+	// Responses counts the right responses, by route.
+	Responses map[string]int64 `json:"replies"`
 	// Crossed counts the sessions that got bytes which were not theirs, and Failed
 	// those that went wrong in any other way.
 	Crossed int64 `json:"crossed"`

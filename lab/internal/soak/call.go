@@ -28,7 +28,7 @@ const (
 	DripPause = 10 * time.Millisecond
 )
 
-// TokenField names the field that a reply copies from its request.
+// TokenField names the field that a response copies from its request.
 const TokenField = "x-token"
 
 // The query parameters that a request may have beside n.
@@ -45,12 +45,12 @@ type Action string
 
 // The actions.
 const (
-	Fill    Action = "fill"    // replies with the token, ?n= times over
+	Fill    Action = "fill"    // responses with the token, ?n= times over
 	Stream  Action = "stream"  // Fill, flushed in pieces
 	Drip    Action = "drip"    // Fill, flushed a token at a time until a write fails
-	Echo    Action = "echo"    // reads the body whole, and replies with it
+	Echo    Action = "echo"    // reads the body whole, and responds with it
 	Limited Action = "limited" // Echo, up to MaxBody
-	Count   Action = "count"   // streams the body, and replies with its length; native only
+	Count   Action = "count"   // streams the body, and responds with its length; native only
 	Crash   Action = "crash"   // panics
 )
 
@@ -72,12 +72,12 @@ type call struct {
 	stall              bool // only half of the body is sent
 
 	status    int
-	reply     []byte    // if status is 200
+	response  []byte    // if status is 200
 	mayBreak  bool      // breaking off the connection or stream is right too
 	mustBreak bool      // only that is right
 	due       time.Time // if not zero, when a deadline must end the call
 
-	answered bool // set when a right reply has ended
+	answered bool // set when a right response has ended
 }
 
 func (c *call) method() string {
@@ -98,13 +98,13 @@ func (c *call) sentBody() []byte {
 	return c.body
 }
 
-// check judges a reply, or as much of one as came before broken.
+// check judges a response, or as much of one as came before broken.
 func (c *call) check(status int, token string, body []byte, broken error) error {
 	ok := status == http.StatusOK && c.status == http.StatusOK
 	switch {
 	case token != c.token && (token != "" || ok): // the server's own refusals have no token
 		return fmt.Errorf("%s: %w: it has the token %q, not %q", c.path, errCrossed, token, c.token)
-	case ok && !bytes.HasPrefix(c.reply, body):
+	case ok && !bytes.HasPrefix(c.response, body):
 		return fmt.Errorf("%s: %w: its body has other bytes", c.path, errCrossed)
 	case c.mustBreak && broken == nil:
 		return fmt.Errorf("%s: a whole reply with status %d, where a deadline should have broken it off", c.path, status)
@@ -114,8 +114,8 @@ func (c *call) check(status int, token string, body []byte, broken error) error 
 		return fmt.Errorf("%s: %w", c.path, broken)
 	case status != c.status:
 		return fmt.Errorf("%s: status %d, not %d: %.100q", c.path, status, c.status, body)
-	case ok && len(body) != len(c.reply):
-		return fmt.Errorf("%s: %d bytes, not %d", c.path, len(body), len(c.reply))
+	case ok && len(body) != len(c.response):
+		return fmt.Errorf("%s: %d bytes, not %d", c.path, len(body), len(c.response))
 	}
 	c.answered = true
 	return c.checkTime()

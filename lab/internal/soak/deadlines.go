@@ -7,7 +7,7 @@ import (
 )
 
 // This file has the sessions that make a deadline fire. Each sends the call that
-// must time out behind two others, whose replies must still arrive.
+// must time out behind two others, whose responses must still arrive.
 
 const (
 	// handlerDeadline is how far ahead a handler is asked to set its deadline.
@@ -22,7 +22,7 @@ func readDeadline(c *client, l *link) error {
 }
 
 // writeDeadline sometimes asks for one that has passed, so that it fires while
-// the server may still hold the earlier replies.
+// the server may still hold the earlier responses.
 func writeDeadline(c *client, l *link) error {
 	d := handlerDeadline
 	if c.random.IntN(2) == 0 {

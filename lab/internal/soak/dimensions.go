@@ -10,7 +10,7 @@ import (
 type Dimension struct {
 	Name  string
 	Usual int
-	// Load does the same number of rounds at any size, and checks every reply.
+	// Load does the same number of rounds at any size, and checks every response.
 	Load func(ctx context.Context, s Service, size int) error
 }
 
@@ -20,7 +20,7 @@ var Dimensions = []Dimension{
 	{"header count on HTTP/2", 50, rounds(http2Clear, 200, manyFields)},
 	{"size of a streamed body", 1 << 20, rounds(http1Clear, 10, func(c *client, size int) []*call {
 		up := c.upload(Count, size)
-		up.reply = strconv.AppendInt(nil, int64(len(up.body)), 10)
+		up.response = strconv.AppendInt(nil, int64(len(up.body)), 10)
 		return []*call{up}
 	})},
 	{"size of a body read whole", 1 << 20, rounds(http1Clear, 5, func(c *client, size int) []*call {

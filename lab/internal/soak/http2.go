@@ -62,9 +62,13 @@ func newHTTP2(c net.Conn, secure bool) *http2 {
 func (h *http2) exchange(calls ...*call) (bool, error) {
 	var uploads []uint32
 	for _, c := range calls {
-		if id := h.begin(c); c.cancel {
+		id := h.begin(c)
+		if c.cancel {
 			h.framer.WriteRSTStream(id, h2.ErrCodeCancel)
-		} else if h.open[id] = (&stream{call: c, unsent: c.sentBody(), window: h.streamWindow}); c.body != nil {
+			continue
+		}
+		h.open[id] = &stream{call: c, unsent: c.sentBody(), window: h.streamWindow}
+		if c.body != nil {
 			uploads = append(uploads, id)
 		}
 	}
@@ -73,7 +77,7 @@ func (h *http2) exchange(calls ...*call) (bool, error) {
 		if err := h.out.Flush(); err == errLeft {
 			return false, err
 		}
-		// After any other failure to write, the replies may still be there: a server
+		// After any other failure to write, the responses may still be there: a server
 		// that has said GOAWAY closes as soon as it has sent the last.
 		frame, err := h.framer.ReadFrame()
 		if err == nil {
@@ -152,7 +156,8 @@ func (h *http2) take(frame h2.Frame) error {
 			s.window += int(f.Increment)
 		}
 	case *h2.RSTStreamFrame:
-		if delete(h.open, id); s != nil && !s.mayBreak {
+		delete(h.open, id)
+		if s != nil && !s.mayBreak {
 			return s.check(s.got, s.gotToken, s.gotBody, fmt.Errorf("the stream was reset: %v", f.ErrCode))
 		}
 	case *h2.MetaHeadersFrame:
@@ -175,7 +180,8 @@ func (h *http2) take(frame h2.Frame) error {
 		if s == nil {
 			break
 		}
-		if s.gotBody = append(s.gotBody, f.Data()...); f.StreamEnded() {
+		s.gotBody = append(s.gotBody, f.Data()...)
+		if f.StreamEnded() {
 			return h.end(id, s)
 		}
 		if f.Length > 0 {

@@ -45,7 +45,7 @@ var kinds = []kind{
 	}},
 	{name: "slow reader", protocols: onAll, pause: seldom, session: func(c *client, l *link) error {
 		l.wire.readPause = 10 * time.Millisecond
-		l.wire.SetReadBuffer(128 << 10) // or the kernel takes the whole reply
+		l.wire.SetReadBuffer(128 << 10) // or the kernel takes the whole response
 		return once(l, c.download(Stream, c.upTo(4<<20)))
 	}},
 	{name: "slow writer", protocols: onAll, pause: often, session: func(c *client, l *link) error {
@@ -79,7 +79,7 @@ var kinds = []kind{
 	}},
 	{name: "reset", protocols: onAll, pause: often, rude: true, session: func(c *client, l *link) error {
 		const size = 128 << 10
-		// Evenly over the orders of magnitude: in the head, the body or the reply.
+		// Evenly over the orders of magnitude: in the head, the body or the response.
 		l.wire.budget = c.upTo(2 * size >> c.random.IntN(12))
 		if err := once(l, c.upload(Echo, size)); errors.Is(err, errCrossed) || l.wire.budget > 0 {
 			return err

@@ -28,7 +28,7 @@ var (
 
 // A speaker is a protocol's side of a connection.
 type speaker interface {
-	// exchange sends all the calls, and then checks their replies. It returns
+	// exchange sends all the calls, and then checks their responses. It returns
 	// false if the server has asked for no more on this connection.
 	exchange(calls ...*call) (more bool, err error)
 }
@@ -52,7 +52,8 @@ func (w *wire) Read(p []byte) (int, error) {
 		time.Sleep(w.readPause)
 	}
 	n, err := w.TCPConn.Read(p)
-	if w.unpaused += n; w.spend(n) {
+	w.unpaused += n
+	if w.spend(n) {
 		return n, errLeft
 	}
 	return n, err
@@ -70,7 +71,8 @@ func (w *wire) Write(p []byte) (sent int, err error) {
 		}
 		var n int
 		n, err = w.TCPConn.Write(piece)
-		if sent += n; w.spend(n) {
+		sent += n
+		if w.spend(n) {
 			err = errLeft
 		}
 	}
@@ -82,7 +84,8 @@ func (w *wire) spend(n int) bool {
 	if w.budget <= 0 {
 		return false
 	}
-	if w.budget -= n; w.budget > 0 {
+	w.budget -= n
+	if w.budget > 0 {
 		return false
 	}
 	w.SetLinger(0)

@@ -33,7 +33,7 @@ func Mix(ctx context.Context, seed uint64, d time.Duration, services ...Service)
 			for _, p := range k.protocols {
 				c := newClient(seed, len(clients), p)
 				c.end = end
-				c.tally = results.SoakClient{Service: s.Name, Kind: k.name, Protocol: p.name, Rude: k.rude, Replies: map[string]int64{}}
+				c.tally = results.SoakClient{Service: s.Name, Kind: k.name, Protocol: p.name, Rude: k.rude, Responses: map[string]int64{}}
 				clients = append(clients, c)
 				running.Go(func() { c.run(ctx, s, k) })
 			}
@@ -86,7 +86,7 @@ func (c *client) run(ctx context.Context, s Service, k kind) {
 func (c *client) record(err error) {
 	for _, call := range c.calls {
 		if call.answered {
-			c.tally.Replies[call.route]++
+			c.tally.Responses[call.route]++
 		}
 	}
 	switch {
@@ -124,7 +124,7 @@ func (c *client) avoid(route string) {
 	}
 }
 
-// download returns a call whose reply is about size bytes of its own token,
+// download returns a call whose response is about size bytes of its own token,
 // which no other call has.
 func (c *client) download(action Action, size int) *call {
 	c.serial++
@@ -132,16 +132,16 @@ func (c *client) download(action Action, size int) *call {
 	n := (size + tokenSize - 1) / tokenSize
 	next := &call{
 		route: c.route, path: fmt.Sprintf("/%s/%s?n=%d", c.route, action, n), token: token,
-		status: http.StatusOK, reply: bytes.Repeat([]byte(token), n),
+		status: http.StatusOK, response: bytes.Repeat([]byte(token), n),
 	}
 	c.calls = append(c.calls, next)
 	return next
 }
 
-// upload is download with the reply for a body.
+// upload is download with the response for a body.
 func (c *client) upload(action Action, size int) *call {
 	next := c.download(action, size)
-	next.body = next.reply
+	next.body = next.response
 	return next
 }
 

@@ -13,8 +13,8 @@ import (
 )
 
 // serve starts net/http with every protocol, and a handler that is given the
-// request's token and the body of the right reply.
-func serve(t *testing.T, reply func(w http.ResponseWriter, token, body string)) Service {
+// request's token and the body of the right response.
+func serve(t *testing.T, response func(w http.ResponseWriter, token, body string)) Service {
 	start := func(secure bool) string {
 		s := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			if r.URL.Query().Has(DeadlineParam) {
@@ -24,14 +24,15 @@ func serve(t *testing.T, reply func(w http.ResponseWriter, token, body string)) 
 			token := r.Header.Get(TokenField)
 			n, _ := strconv.Atoi(r.URL.Query().Get("n"))
 			w.Header().Set(TokenField, token)
-			reply(w, token, strings.Repeat(token, n))
+			response(w, token, strings.Repeat(token, n))
 		}))
 		t.Cleanup(s.Close)
 		s.Config.ErrorLog, s.Config.Protocols = log.New(io.Discard, "", 0), new(http.Protocols)
 		s.Config.Protocols.SetHTTP1(true)
 		s.Config.Protocols.SetHTTP2(true)
 		s.Config.Protocols.SetUnencryptedHTTP2(true)
-		if s.EnableHTTP2 = secure; secure {
+		s.EnableHTTP2 = secure
+		if secure {
 			s.StartTLS()
 		} else {
 			s.Start()
@@ -44,24 +45,24 @@ func serve(t *testing.T, reply func(w http.ResponseWriter, token, body string)) 
 func TestWellBehavedClientsNoticeAWrongServer(t *testing.T) {
 	const other = "<ffff-fffffffff>"
 	for name, test := range map[string]struct {
-		reply                     func(w http.ResponseWriter, token, body string)
+		response                  func(w http.ResponseWriter, token, body string)
 		sessions, crossed, failed int64
 	}{
-		"right": {sessions: 1, reply: func(w http.ResponseWriter, _, body string) { io.WriteString(w, body) }},
-		"another's head": {crossed: 1, reply: func(w http.ResponseWriter, _, body string) {
+		"right": {sessions: 1, response: func(w http.ResponseWriter, _, body string) { io.WriteString(w, body) }},
+		"another's head": {crossed: 1, response: func(w http.ResponseWriter, _, body string) {
 			w.Header().Set(TokenField, other)
 			io.WriteString(w, body)
 		}},
-		"another's bytes at the end": {crossed: 1, reply: func(w http.ResponseWriter, token, body string) {
+		"another's bytes at the end": {crossed: 1, response: func(w http.ResponseWriter, token, body string) {
 			io.WriteString(w, strings.TrimSuffix(body, token)+other)
 		}},
-		"short":   {failed: 1, reply: func(w http.ResponseWriter, _, body string) { io.WriteString(w, body[:len(body)-1]) }},
-		"refused": {failed: 1, reply: func(w http.ResponseWriter, _, _ string) { w.WriteHeader(http.StatusServiceUnavailable) }},
-		"dropped": {failed: 1, reply: func(http.ResponseWriter, string, string) { panic(http.ErrAbortHandler) }},
+		"short":   {failed: 1, response: func(w http.ResponseWriter, _, body string) { io.WriteString(w, body[:len(body)-1]) }},
+		"refused": {failed: 1, response: func(w http.ResponseWriter, _, _ string) { w.WriteHeader(http.StatusServiceUnavailable) }},
+		"dropped": {failed: 1, response: func(http.ResponseWriter, string, string) { panic(http.ErrAbortHandler) }},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			for _, c := range Mix(t.Context(), 1, 0, serve(t, test.reply)) {
+			for _, c := range Mix(t.Context(), 1, 0, serve(t, test.response)) {
 				if !c.Rude && (c.Sessions != test.sessions || c.Crossed != test.crossed || c.Failed != test.failed) {
 					t.Errorf("%+v", c)
 				}

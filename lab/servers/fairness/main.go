@@ -36,23 +36,23 @@ func number(text string) int64 {
 
 func router() *brisk.Router {
 	r := brisk.NewRouter()
-	reply := func(c brisk.Ctx, n int64) error { return c.Text(http.StatusOK, strconv.FormatInt(n, 10)) }
+	response := func(c brisk.Ctx, n int64) error { return c.Text(http.StatusOK, strconv.FormatInt(n, 10)) }
 	r.Get("/ping", func(c brisk.Ctx) error { return c.Text(http.StatusOK, work.Pong) })
 	for path, action := range actions {
-		r.Get(path, func(c brisk.Ctx) error { return reply(c, action(number(c.Query("n")))) })
+		r.Get(path, func(c brisk.Ctx) error { return response(c, action(number(c.Query("n")))) })
 	}
 	r.Get(fairness.BareCompute, func(c brisk.Ctx) error {
 		c.SetHeader(fairness.FinishedField, strconv.FormatInt(compute(number(c.Query("n"))), 10))
 		return nil
 	})
-	r.Get(fairness.Wait, func(c brisk.Ctx) error { return reply(c, wait(c.Context(), number(c.Query("n")))) })
+	r.Get(fairness.Wait, func(c brisk.Ctx) error { return response(c, wait(c.Context(), number(c.Query("n")))) })
 	r.Get(fairness.Download, func(c brisk.Ctx) error { return c.Bytes(http.StatusOK, octets, download()) })
 	r.Post(fairness.Upload, func(c brisk.Ctx) error {
 		n, err := discard(c)
 		if err != nil {
 			return err
 		}
-		return reply(c, n)
+		return response(c, n)
 	})
 	return r
 }
@@ -63,16 +63,16 @@ func mux() *http.ServeMux {
 		w.Header().Set("Content-Type", work.TextType)
 		io.WriteString(w, body)
 	}
-	reply := func(w http.ResponseWriter, n int64) { text(w, strconv.FormatInt(n, 10)) }
+	response := func(w http.ResponseWriter, n int64) { text(w, strconv.FormatInt(n, 10)) }
 	m.HandleFunc("GET /ping", func(w http.ResponseWriter, _ *http.Request) { text(w, work.Pong) })
 	for path, action := range actions {
-		m.HandleFunc("GET "+path, func(w http.ResponseWriter, r *http.Request) { reply(w, action(number(r.URL.Query().Get("n")))) })
+		m.HandleFunc("GET "+path, func(w http.ResponseWriter, r *http.Request) { response(w, action(number(r.URL.Query().Get("n")))) })
 	}
 	m.HandleFunc("GET "+fairness.BareCompute, func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set(fairness.FinishedField, strconv.FormatInt(compute(number(r.URL.Query().Get("n"))), 10))
 	})
 	m.HandleFunc("GET "+fairness.Wait, func(w http.ResponseWriter, r *http.Request) {
-		reply(w, wait(r.Context(), number(r.URL.Query().Get("n"))))
+		response(w, wait(r.Context(), number(r.URL.Query().Get("n"))))
 	})
 	m.HandleFunc("GET "+fairness.Download, func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Content-Type", octets)
@@ -84,7 +84,7 @@ func mux() *http.ServeMux {
 			http.Error(w, err.Error(), http.StatusBadRequest)
 			return
 		}
-		reply(w, n)
+		response(w, n)
 	})
 	return m
 }

@@ -1,7 +1,7 @@
 //go:build linux
 
 // Floor is the least that a server can cost: an epoll loop that counts blank
-// lines and sends a canned reply for each. It does no HTTP.
+// lines and sends a canned response for each. It does no HTTP.
 package main
 
 import (
@@ -29,16 +29,16 @@ func main() {
 	if route == nil {
 		route = work.Routes(nil)[0]
 	}
-	var replies [][]byte
+	var responses [][]byte
 	for _, body := range route.Bodies {
-		replies = append(replies, fmt.Appendf(nil, "HTTP/1.1 200 OK\r\nContent-Type: %s\r\nDate: %s\r\nContent-Length: %d\r\n\r\n%s",
+		responses = append(responses, fmt.Appendf(nil, "HTTP/1.1 200 OK\r\nContent-Type: %s\r\nDate: %s\r\nContent-Length: %d\r\n\r\n%s",
 			route.Type, time.Now().UTC().Format(http.TimeFormat), len(body), body))
 	}
 
 	sets := make([]int, runtime.GOMAXPROCS(0))
 	for i := range sets {
 		sets[i] = must(unix.EpollCreate1(unix.EPOLL_CLOEXEC))
-		go loop(sets[i], replies)
+		go loop(sets[i], responses)
 	}
 	for l, i := setup.Listen(), 0; ; i++ {
 		fd := must(rawio.Take(must(l.Accept()).(*net.TCPConn)))
@@ -48,7 +48,7 @@ func main() {
 }
 
 // loop relies on the lab's clients, which write whole requests of modest size.
-func loop(set int, replies [][]byte) {
+func loop(set int, responses [][]byte) {
 	events, in := make([]unix.EpollEvent, 256), make([]byte, 256<<10)
 	var batch []byte
 	for {
@@ -62,7 +62,7 @@ func loop(set int, replies [][]byte) {
 				}
 				continue
 			}
-			out := replies[rand.N(len(replies))]
+			out := responses[rand.N(len(responses))]
 			if count := bytes.Count(in[:n], []byte("\r\n\r\n")); count != 1 {
 				for batch = batch[:0]; count > 0; count-- {
 					batch = append(batch, out...)
@@ -70,7 +70,8 @@ func loop(set int, replies [][]byte) {
 				out = batch
 			}
 			for len(out) > 0 {
-				if n, err = rawio.Send(fd, out); err == unix.EAGAIN {
+				n, err = rawio.Send(fd, out)
+				if err == unix.EAGAIN {
 					unix.Poll([]unix.PollFd{{Fd: event.Fd, Events: unix.POLLOUT}}, -1)
 				} else if err != nil {
 					break

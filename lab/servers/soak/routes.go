@@ -17,7 +17,7 @@ import (
 const (
 	onPurpose = "as the client asked"
 	octets    = "application/octet-stream"
-	pieces    = 8 // of a streamed reply
+	pieces    = 8 // of a streamed response
 )
 
 // routes serves the actions that package soak describes: natively below
@@ -116,7 +116,7 @@ func setDeadline(set func(time.Time) error, d time.Duration) {
 }
 
 // drip returns as if all were well when a write fails, so that it is the server
-// that must keep the client from taking the reply for a whole one.
+// that must keep the client from taking the response for a whole one.
 func drip(w http.ResponseWriter, deadline time.Duration, token string, count int) {
 	control := http.NewResponseController(w)
 	setDeadline(control.SetWriteDeadline, deadline)

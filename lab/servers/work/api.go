@@ -5,7 +5,7 @@ import (
 	"fmt"
 )
 
-// An Order is the body of POST /orders, and with its ID set, the reply.
+// An Order is the body of POST /orders, and with its ID set, the response.
 type Order struct {
 	ID       int    `json:"id"`
 	Product  string `json:"product"`
@@ -25,7 +25,7 @@ const Resources = 20
 // Resource returns the prefix of the i'th of those.
 func Resource(i int) string { return fmt.Sprint("/resource", i) }
 
-// FrameworkRoutes returns the replies of the routes that use a framework's
+// FrameworkRoutes returns the responses of the routes that use a framework's
 // features. Each server writes those routes in its own idiom.
 func FrameworkRoutes() []*Route {
 	page := func(size int) [][]byte { return [][]byte{bytes.Repeat([]byte("static file ...\n"), size/16)} }

@@ -12,7 +12,7 @@ const queryRow = "one row from the database"
 
 // QueryRoute returns /query, whose handler makes one round trip to the program
 // in servers/database on a loopback port, over connections that it keeps. If
-// that fails the server ends, so that no wrong reply is ever timed.
+// that fails the server ends, so that no wrong response is ever timed.
 func QueryRoute(port int) *Route {
 	const mostIdle = 256
 	db := &database{address: fmt.Sprint("127.0.0.1:", port), idle: make(chan net.Conn, mostIdle)}
@@ -35,12 +35,14 @@ func (db *database) query() (row []byte, err error) {
 	select {
 	case c = <-db.idle:
 	default:
-		if c, err = net.Dial("tcp4", db.address); err != nil {
+		c, err = net.Dial("tcp4", db.address)
+		if err != nil {
 			return nil, err
 		}
 	}
 	row = []byte(queryRow)
-	if _, err = c.Write(row); err == nil {
+	_, err = c.Write(row)
+	if err == nil {
 		_, err = io.ReadFull(c, row)
 	}
 	if err != nil {

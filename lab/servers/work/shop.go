@@ -27,7 +27,7 @@ var Products = func() (list []Product) {
 	return list
 }()
 
-// A ShopOrder is the body of the shop's POST /orders, and with its total, the reply.
+// A ShopOrder is the body of the shop's POST /orders, and with its total, the response.
 type ShopOrder struct {
 	Customer   string      `json:"customer"`
 	Lines      []OrderLine `json:"lines"`
@@ -55,7 +55,7 @@ func (o *ShopOrder) AddUp() {
 	}
 }
 
-// A StockLevel is the reply of the shop's GET /stock.
+// A StockLevel is the response of the shop's GET /stock.
 type StockLevel struct {
 	SKU string `json:"sku"`
 	Row string `json:"row"`
@@ -66,7 +66,7 @@ func stockLevel(row []byte) *StockLevel { return &StockLevel{SKU: Products[0].SK
 // Stock makes one round trip to the database, which needs the flag -backend.
 func (s Setup) Stock() *StockLevel { return stockLevel(s.query.Body()) }
 
-// ShopRoutes returns the replies of the shop's JSON routes. Each server writes
+// ShopRoutes returns the responses of the shop's JSON routes. Each server writes
 // those routes in its own idiom.
 func ShopRoutes() []*Route {
 	var order ShopOrder
@@ -74,8 +74,8 @@ func ShopRoutes() []*Route {
 		log.Fatal(err)
 	}
 	order.AddUp()
-	route := func(path string, reply any) *Route {
-		body, _ := json.Marshal(reply) // strings and finite numbers always encode
+	route := func(path string, response any) *Route {
+		body, _ := json.Marshal(response) // strings and finite numbers always encode
 		return &Route{Path: path, Type: JSONType, Bodies: [][]byte{body}}
 	}
 	return []*Route{route("/products", Products), route("/orders", order), route("/stock", stockLevel([]byte(queryRow)))}

@@ -16,26 +16,26 @@ import (
 	"github.com/briskhttp/brisk/internal/products"
 )
 
-// The reply of /ping, which each server gives in its stack's own idiom.
+// The response of /ping, which each server gives in its stack's own idiom.
 const (
 	Pong     = "pong"
 	TextType = "text/plain; charset=utf-8"
 	JSONType = "application/json"
 )
 
-// A Route is a path and the replies that it may give.
+// A Route is a path and the responses that it may give.
 type Route struct {
 	Path, Type string
 	// Delay is how long the handler sleeps first.
 	Delay time.Duration
-	// Bodies holds the possible replies, unless Compute makes one each time.
+	// Bodies holds the possible responses, unless Compute makes one each time.
 	Bodies  [][]byte
 	Compute func() []byte
 	// Fetch, if set, gets one of Bodies from another process.
 	Fetch func() []byte
 }
 
-// Body does the route's work and returns its reply.
+// Body does the route's work and returns its response.
 func (r *Route) Body() []byte {
 	if r.Delay > 0 {
 		time.Sleep(r.Delay)

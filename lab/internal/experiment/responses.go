@@ -19,7 +19,7 @@ import (
 	"github.com/briskhttp/brisk/lab/servers/work"
 )
 
-// samples is how many replies of each route are checked before any is timed.
+// samples is how many responses of each route are checked before any is timed.
 const samples = 3
 
 var (
@@ -37,7 +37,7 @@ func (w workload) routes() (routes []*work.Route) {
 		known = append(work.Routes(nil), work.ShopRoutes()...)
 	}
 	if w.backend == "database" {
-		known = append(slices.Clip(known), work.QueryRoute(0)) // the lab needs only its reply
+		known = append(slices.Clip(known), work.QueryRoute(0)) // the lab needs only its response
 	}
 	for _, t := range w.targets {
 		routes = append(routes, known[slices.IndexFunc(known, func(r *work.Route) bool { return r.Path == t.Path })])
@@ -45,7 +45,7 @@ func (w workload) routes() (routes []*work.Route) {
 	return routes
 }
 
-// fetch returns one reply of a server, as a route that gives only that.
+// fetch returns one response of a server, as a route that gives only that.
 func fetch(ctx context.Context, plan load.Plan, t load.Target) (*work.Route, error) {
 	const limit = 64 << 20
 	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
@@ -73,8 +73,8 @@ func fetch(ctx context.Context, plan load.Plan, t load.Target) (*work.Route, err
 	return &work.Route{Path: t.Path, Type: res.Header.Get("Content-Type"), Bodies: [][]byte{body}}, err
 }
 
-// checkReplies returns an error unless the server gives the routes' replies.
-func checkReplies(ctx context.Context, plan load.Plan, routes []*work.Route) error {
+// checkResponses returns an error unless the server gives the routes' responses.
+func checkResponses(ctx context.Context, plan load.Plan, routes []*work.Route) error {
 	for i, want := range routes {
 		for range samples {
 			got, err := fetch(ctx, plan, plan.Targets[i])
@@ -97,7 +97,7 @@ func mediaType(contentType string) string {
 	return name
 }
 
-// gives reports whether body is a reply that the route could give. A computed
+// gives reports whether body is a response that the route could give. A computed
 // one names its sample, so the work can be done again.
 func gives(r *work.Route, body []byte) bool {
 	if r.Compute == nil {
@@ -111,7 +111,7 @@ func gives(r *work.Route, body []byte) bool {
 	return reflect.DeepEqual(got, catalog().Summarise(slices.Clone(got.ByPrice)))
 }
 
-// bodyBytes returns the least and the most that the routes' replies average.
+// bodyBytes returns the least and the most that the routes' responses average.
 func bodyBytes(targets []load.Target, routes []*work.Route) (bounds [2]int64) {
 	total := int64(0)
 	for i, r := range routes {
