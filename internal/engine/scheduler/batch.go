@@ -7,26 +7,26 @@ import (
 	"github.com/briskhttp/brisk/internal/engine/clock"
 )
 
-// A send runs through so much of the kernel that it leaves little of a handler's
-// code in the processor's caches, and the handler does the same to it. It may also
-// have to wake the peer. So the writes of quick tasks wait a moment in the write batch,
-// and are sent several in a row: when there are enough, when the first is old, or
-// when there is nothing else to do.
+// A send runs so much kernel code that it evicts most of a handler's code from the
+// processor's caches, and the handler evicts the kernel's. A send may also have to
+// wake the peer. So the writes of quick tasks wait briefly in the write batch, and
+// are sent in a row: when there are maxWrites, when the first is maxDelay old, or
+// when the queue is empty.
 //
-// A task that computes holds the write batch up until it ends or is preempted. So when
-// anything has been held up, the next writes do not wait: one of them for each
-// microsecond of the delay. However often slow tasks come, they then add about 16
-// µs to the average write, and none if they come often.
+// A task that computes delays the batch until it ends or is preempted. So after any
+// delay, the next writes bypass the batch and are sent at once: one of them for each
+// microsecond of the delay. However often slow tasks come, they then add about 16 µs
+// to the average write, and nothing if they come often.
 //
-// The garbage collector causes many short delays. After one of those, writes are
-// sent at once only for long enough to cover a next one at the same distance.
+// The garbage collector causes many short delays. After one of those, the bypass
+// lasts only long enough to cover another that comes after the same interval.
 const (
 	maxWrites = 32
 	maxDelay  = 200 * time.Microsecond
 
 	// The write batch is bypassed for this many tasks at first, and at most.
 	firstBypass, maxBypass = 256, 20_000
-	// A short delay is less than longDelay, and earns at least shortBypass.
+	// A short delay is less than longDelay, and causes a bypass of at least shortBypass.
 	longDelay, shortBypass = 2500 * time.Microsecond, 64
 
 	// Tasks that end within streakGap of each other make a streak. From minStreak
@@ -42,19 +42,19 @@ type Write interface {
 	Sent(now clock.Instant)
 }
 
-// The scheduler's lock guards a write batch.
+// The scheduler's lock guards a writeBatch.
 type writeBatch struct {
 	writes []Write
 	tasks  []Task        // writes that may block
 	began  clock.Instant // when a worker first saw it not empty; Never until then
 
-	bypass       int           // tasks to go until writes may wait again
+	bypass       int           // tasks left until writes may wait again
 	sinceDelay   int           // tasks since the last delay, up to maxBypass
 	waitingSince clock.Instant // when a task began while other work waited; or Never
 
-	lastEnd    clock.Instant // of a task, or of a flush
-	streak     int
-	collecting bool // a worker has yielded, and will flush
+	lastEnd        clock.Instant // when a task or a flush last ended
+	streak         int
+	flushScheduled bool // a worker has yielded, and will flush
 }
 
 func newWriteBatch() writeBatch {
@@ -77,10 +77,13 @@ func (s *Scheduler) DeferTask(t Task) {
 
 func (b *writeBatch) empty() bool { return len(b.writes)+len(b.tasks) == 0 }
 
-// unattended reports that the write batch has something that no worker will come back for.
-func (b *writeBatch) unattended() bool { return len(b.tasks) > 0 || len(b.writes) > 0 && !b.collecting }
+// needsWorker reports whether the batch holds something that no worker is due to flush.
+func (b *writeBatch) needsWorker() bool {
+	return len(b.tasks) > 0 || len(b.writes) > 0 && !b.flushScheduled
+}
 
-// due reports whether the write batch must be flushed although tasks are queued.
+// due reports whether the write batch must be flushed although tasks are queued. The
+// batch's age counts from the first call that finds it not empty.
 func (b *writeBatch) due(now clock.Instant) bool {
 	if b.empty() {
 		return false
@@ -89,22 +92,23 @@ func (b *writeBatch) due(now clock.Instant) bool {
 	return b.bypass > 0 || len(b.writes) >= maxWrites || now.Sub(b.began) > maxDelay
 }
 
-// watchDelay comes before a task, and says whether other work is waiting.
-func (b *writeBatch) watchDelay(now clock.Instant, waiting bool) {
+// taskStarted is called before each task. waiting says whether other work waits for it.
+func (b *writeBatch) taskStarted(now clock.Instant, waiting bool) {
 	b.waitingSince = clock.Never
 	if waiting {
 		b.waitingSince = now
 	}
 }
 
-// checkDelay is called whenever a worker comes to the queue. A task that blocks
-// causes no delay, because a spare comes at once.
+// checkDelay records how long work has waited. It is called whenever a worker looks
+// at the queue. A task that blocks causes no delay, because a spare starts at once.
 func (b *writeBatch) checkDelay(now clock.Instant) {
-	b.noteDelay(now.Sub(b.waitingSince))
+	b.recordDelay(now.Sub(b.waitingSince))
 	b.waitingSince = clock.Never
 }
 
-func (b *writeBatch) noteDelay(delay time.Duration) {
+// recordDelay starts or extends the bypass if delay is over maxDelay.
+func (b *writeBatch) recordDelay(delay time.Duration) {
 	if delay <= maxDelay {
 		return
 	}
@@ -121,7 +125,7 @@ func (b *writeBatch) noteDelay(delay time.Duration) {
 
 func (b *writeBatch) taskEnded(now clock.Instant) {
 	b.bypass, b.sinceDelay = max(b.bypass-1, 0), min(b.sinceDelay+1, maxBypass)
-	if b.collecting {
+	if b.flushScheduled {
 		b.waitingSince = b.lastEnd // the task may have computed since it was woken
 	}
 	b.checkDelay(now)
@@ -133,7 +137,7 @@ func (b *writeBatch) taskEnded(now clock.Instant) {
 	b.lastEnd = now
 }
 
-// The methods below need the lock, and release it meanwhile. They are given the
+// The methods below need the lock, and release it while they work. They are given the
 // time, and return it.
 
 // flush empties the write batch.
@@ -171,25 +175,25 @@ func (s *Scheduler) sendWrites(now clock.Instant) clock.Instant {
 		w.Sent(now)
 	}
 	s.mu.Lock()
-	b.lastEnd = now // the sends are no gap in a streak
+	b.lastEnd = now // time spent sending does not break a streak
 	return now
 }
 
-// flushLast is flush for a worker that has found the queue empty. Tasks that
+// flushBeforeIdle is flush for a worker that has found the queue empty. Tasks that
 // blocked tend to be woken together, and each then ends on a worker of its own. In
-// a streak, the first worker to finish yields once, and then flushes for all.
-// blocked says that w's last task took so long that, in a streak, it must have.
-func (s *Scheduler) flushLast(w *worker, now clock.Instant, blocked bool) clock.Instant {
+// a streak, the first worker to finish yields once, and then flushes the batch for all.
+// blocked says that w's last task took so long that, in a streak, it must have blocked.
+func (s *Scheduler) flushBeforeIdle(w *worker, now clock.Instant, blocked bool) clock.Instant {
 	b := &s.batch
 	switch {
 	case len(b.tasks) > 0:
-	case b.collecting:
+	case b.flushScheduled:
 		return now
 	case blocked && len(b.writes) > 0 && b.streak >= minStreak:
-		b.collecting = true
+		b.flushScheduled = true
 		now = s.yield(now)
-		b.collecting = false
-		b.noteDelay(now.Sub(b.lastEnd))
+		b.flushScheduled = false
+		b.recordDelay(now.Sub(b.lastEnd))
 	}
 	return s.flush(w, now)
 }

@@ -19,21 +19,27 @@ func TestWritesWaitOnlyWhileTasksAreQuick(t *testing.T) {
 	b.writes = []Write{writeFunc(nil)}
 	// run reports whether a write that a task has just made is due.
 	run := func(took time.Duration, othersWait bool) bool {
-		b.watchDelay(now, othersWait)
+		b.taskStarted(now, othersWait)
 		now = now.Add(took)
 		b.taskEnded(now)
 		b.began = clock.Never
 		return b.due(now)
 	}
 	sentAtOnce := func() (n int) {
-		for n = 1; run(time.Microsecond, true); n++ {
+		for {
+			n++
+			due := run(time.Microsecond, true)
+			if !due {
+				return n
+			}
 		}
-		return n
 	}
 	if n := sentAtOnce(); n != firstBypass {
 		t.Errorf("at first, %d writes are sent at once", n)
 	}
-	if run(maxDelay, true) || run(time.Second, false) {
+	afterShortTask := run(maxDelay, true)
+	afterLoneTask := run(time.Second, false)
+	if afterShortTask || afterLoneTask {
 		t.Error("a task that held nothing up for long made a write due")
 	}
 	for _, step := range []struct {
@@ -45,7 +51,8 @@ func TestWritesWaitOnlyWhileTasksAreQuick(t *testing.T) {
 		{time.Millisecond, 2 * (shortBypass + 1)},
 	} {
 		took, want := step.took, step.want
-		if !run(took, true) {
+		due := run(took, true)
+		if !due {
 			t.Errorf("a write waits after a task of %v", took)
 		}
 		if n := sentAtOnce(); n != want {
@@ -57,7 +64,7 @@ func TestWritesWaitOnlyWhileTasksAreQuick(t *testing.T) {
 	}
 	b.writes = make([]Write, maxWrites)
 	if !b.due(now) {
-		t.Error("a full outbox is not due")
+		t.Error("a full batch is not due")
 	}
 }
 

@@ -10,44 +10,45 @@ import (
 
 // Go runs a goroutine that has just been woken before those that were already
 // runnable. So a worker and its spares can keep a processor for as long as there
-// are tasks. They give way in two steps.
+// are tasks. They let other goroutines run in two steps.
 //
 // A turn is short. At its end the worker parks, and its spare goes on. That takes
-// the processor through Go's scheduler, where timers fire, but lets no goroutine
-// in that was waiting.
+// the processor through Go's scheduler, where timers fire, but runs none of the
+// goroutines that were waiting.
 //
-// A round is a run of turns. At its end the spare yields, and everything else
+// A round is a series of turns. At its end the spare yields, and everything else
 // runs. Beside a goroutine that computes, that takes 10 to 20 ms. So a round lasts
 // until the tasks that were queued at its start have begun, as they would have if
-// each were a goroutine. A long queue does not get that while yielding is cheap.
+// each were a goroutine. While yielding is cheap, a round ends sooner than that
+// if the queue is long.
 const (
-	// A turn is as long as the wait for it, within these bounds. Go preempts at
-	// the second.
+	// A turn is as long as the wait for it, within these bounds. The upper one is
+	// Go's time slice.
 	minTurn, maxTurn = 200 * time.Microsecond, 10 * time.Millisecond
 
 	minRound = 2 * time.Millisecond
 	// A round may last for baseRound plus roundFactor times the cost of a yield.
-	// Go takes a round for one time slice, so after 10 ms it preempts whichever task
+	// Go counts a round as one time slice, so after 10 ms it preempts whichever task
 	// is running, however short.
 	baseRound   = 4 * time.Millisecond
 	roundFactor = 4
 )
 
-// A shift is a worker's claim on its processor.
-type shift struct {
+// A turnState says how long a worker may keep its processor.
+type turnState struct {
 	round    round
 	turnEnds clock.Instant
-	// handedAt is when a spare's caller parked for it; zero if it did not.
-	handedAt clock.Instant
-	// interrupted says that the worker's spare has started. So the worker has
-	// blocked or been preempted, or there was a processor to spare.
-	interrupted bool
+	// handoffAt is when a spare's owner parked for it; zero if it did not.
+	handoffAt clock.Instant
+	// spareStarted says that the worker's spare has started. So the worker has
+	// blocked or been preempted, or there was an idle processor.
+	spareStarted bool
 }
 
 // A round passes from each worker to its spare. The zero round has not begun.
 type round struct {
 	began clock.Instant
-	last  uint64 // the queue's count of tasks taken, once those that it owes have begun
+	last  uint64 // what queue.popped will be once the tasks queued at began have started
 }
 
 func (s *Scheduler) beginRound(w *worker, now clock.Instant) {
@@ -61,10 +62,10 @@ func (s *Scheduler) roundIsOver(r round, now clock.Instant) bool {
 
 // beginTurn yields if the round is over. It returns the time, and reports whether
 // w may run tasks.
-func (s *Scheduler) beginTurn(w *worker, now clock.Instant) (_ clock.Instant, admitted bool) {
+func (s *Scheduler) beginTurn(w *worker, now clock.Instant) (_ clock.Instant, ok bool) {
 	var waited time.Duration
-	if w.handedAt != 0 {
-		waited = now.Sub(w.handedAt)
+	if w.handoffAt != 0 {
+		waited = now.Sub(w.handoffAt)
 	}
 	switch {
 	case w.round == round{} || waited > minRound:
@@ -72,7 +73,7 @@ func (s *Scheduler) beginTurn(w *worker, now clock.Instant) (_ clock.Instant, ad
 	case s.queue.len() > 0 && s.roundIsOver(w.round, now):
 		now = s.flush(w, now)
 		if s.yielding >= s.procs {
-			return now, false // enough workers are on their way back to the queue
+			return now, false // enough workers will return to the queue from a yield
 		}
 		s.yielding++
 		began := now
@@ -97,34 +98,38 @@ func (s *Scheduler) yield(began clock.Instant) clock.Instant {
 	return now
 }
 
-func (s *Scheduler) turnIsOver(w *worker, now clock.Instant) bool {
-	if w.interrupted {
-		w.interrupted, w.turnEnds = false, now.Add(minTurn)
-		s.beginRound(w, now)
-	}
+// restartTurn gives a new turn and round to a worker whose spare has started.
+func (s *Scheduler) restartTurn(w *worker, now clock.Instant) {
+	w.spareStarted, w.turnEnds = false, now.Add(minTurn)
+	s.beginRound(w, now)
+}
+
+func (w *worker) turnIsOver(now clock.Instant) bool {
 	return now >= w.turnEnds || ablation.NoWorkerReuse
 }
 
-// handOver leaves the queue to w's spare. It returns the worker to wake, if any.
-func (s *Scheduler) handOver(w *worker, now clock.Instant) (called *worker) {
+// handoff leaves the queue to w's spare. It returns the worker to wake, if any.
+func (s *Scheduler) handoff(w *worker, now clock.Instant) (toWake *worker) {
 	if w.spare == nil {
 		// Another worker's spare may be on another processor.
-		called = s.findSpare(w, true)
+		toWake = s.assignSpare(w, true)
 	}
-	w.spare.handedAt = now
-	return called
+	w.spare.handoffAt = now
+	return toWake
 }
 
-// Go polls the network when a processor has nothing to run, and otherwise every 10
-// ms. So a worker that has finished a batch of tasks looks for more itself, before
+// allowPolling sets how long workers may poll for more tasks.
+//
+// Go polls the network when a processor has nothing to run, and otherwise every
+// 10 ms. So a worker that has finished a batch of tasks polls for more itself, before
 // it leaves the processor to code that may compute. Handlers' own sockets wait
 // meanwhile, so it does that only for as long as the batch may have waited.
 func (s *Scheduler) allowPolling(now clock.Instant) {
 	s.pollUntil = now.Add(min(max(now.Sub(s.lastStart), minTurn), maxTurn))
 }
 
-// refill polls for tasks, with the lock released.
-func (s *Scheduler) refill(now clock.Instant) {
+// pollForTasks calls poll, with the lock released. If that finds nothing, polling ends.
+func (s *Scheduler) pollForTasks(now clock.Instant) {
 	s.mu.Unlock()
 	s.poll()
 	s.mu.Lock()

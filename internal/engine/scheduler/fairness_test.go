@@ -85,7 +85,9 @@ func TestEndlessTasksStarveNoGoroutine(t *testing.T) {
 			var again taskFunc
 			again = func() {
 				testkit.Compute(test.work)
-				if now := steps.Load(); seen.Swap(now) != now {
+				now := steps.Load()
+				before := seen.Swap(now)
+				if before != now {
 					changes.Add(1)
 				}
 				if changes.Load() >= 5 || time.Now().After(giveUp) {
@@ -114,7 +116,8 @@ func TestAQueueOfEndlessComputationsIsStartedInLinearTime(t *testing.T) {
 	var begun atomic.Int64
 	giveUp := time.Now().Add(2 * testkit.Patience)
 	runAll(t, start(t, 1), tasks, func(int) {
-		for begun.Add(1); begun.Load() < tasks && time.Now().Before(giveUp); {
+		begun.Add(1)
+		for begun.Load() < tasks && time.Now().Before(giveUp) {
 		}
 	})
 }

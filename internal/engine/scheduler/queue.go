@@ -1,7 +1,7 @@
 package scheduler
 
-// minRing is the first size of a queue's ring.
-const minRing = 64
+// minQueueSize is the initial size of a queue's ring.
+const minQueueSize = 64
 
 // A queue is a double-ended ring of tasks, whose size is a power of two.
 type queue struct {
@@ -40,16 +40,16 @@ func (q *queue) pop() Task {
 }
 
 func (q *queue) grow() {
-	bigger := make([]Task, max(minRing, 2*len(q.ring)))
+	bigger := make([]Task, max(minQueueSize, 2*len(q.ring)))
 	for i := range uint(len(q.ring)) {
 		bigger[i] = *q.at(q.head + i)
 	}
 	q.ring, q.head, q.tail = bigger, 0, uint(len(q.ring))
 }
 
-// shrink gives up the ring of an empty queue, if a burst has grown it.
+// shrink frees the ring of an empty queue, if a burst has grown it.
 func (q *queue) shrink() {
-	if q.len() == 0 && len(q.ring) > minRing {
+	if q.len() == 0 && len(q.ring) > minQueueSize {
 		q.ring = nil
 	}
 }

@@ -3,9 +3,9 @@
 // A worker takes a task from the queue, runs it to the end and takes the next,
 // with no goroutine switch in between. While anything is waiting, one more worker
 // is runnable: the spare. If the task blocks or is preempted, Go runs the spare,
-// which calls up a spare of its own. So tasks may block and compute freely,
-// nothing has to notice that they do, and while they don't, about one worker runs
-// on each processor.
+// which wakes a spare of its own. So tasks may block and compute freely, and
+// nothing has to detect that. While they do neither, about one worker runs on
+// each processor.
 //
 // worker.go is that loop, fairness.go is how it shares a processor with other
 // goroutines, and batch.go is how the writes of quick tasks are sent together.
@@ -32,18 +32,18 @@ type Scheduler struct {
 	queue queue
 	batch writeBatch
 
-	spares    int           // workers that are runnable and will look at the queue
-	unclaimed *worker       // a spare that no worker has called or claimed
-	doubtedAt clock.Instant // when Dispatch last called a spare although there was one
-	yielding  int           // workers in runtime.Gosched
-	yieldCost time.Duration // how long that has kept the queue waiting of late
-	lastStart clock.Instant // of a task
-	pollUntil clock.Instant // until when a worker that runs out of tasks calls poll
+	spares         int           // workers that are runnable and will look at the queue
+	unassigned     *worker       // a spare that belongs to no running worker
+	lastExtraSpare clock.Instant // when Dispatch last added a spare although there was one
+	yielding       int           // workers in runtime.Gosched
+	yieldCost      time.Duration // how long recent yields have kept the queue waiting
+	lastStart      clock.Instant // when a task last started
+	pollUntil      clock.Instant // until when a worker that runs out of tasks calls poll
 
-	idle     []*worker // most recently parked last
-	retirer  *time.Timer
-	retiring bool // retirer is set
-	stopped  bool
+	idle         []*worker   // most recently parked last
+	idleTimer    *time.Timer // ends the workers that have been idle for idleTimeout
+	idleTimerSet bool
+	stopped      bool
 }
 
 // New returns a scheduler. It has no goroutines until it has tasks. A worker that
@@ -67,39 +67,43 @@ func (s *Scheduler) Enqueue(t Task) {
 	s.mu.Unlock()
 }
 
-// Dispatch starts the tasks of Enqueue. Its caller should be about to park, so
-// that they take over its place on the processor.
+// Dispatch starts the tasks that Enqueue has queued. Its caller should be about to
+// park, so that they run next on its processor.
 func (s *Scheduler) Dispatch() {
 	s.mu.Lock()
 	if s.queue.len() > 1 {
 		s.allowPolling(clock.Now())
 	}
+	needSpare := s.queue.len() > 0
+	if needSpare && s.spares > 0 {
+		needSpare = s.allowExtraSpare()
+	}
 	var spare *worker
-	if s.queue.len() > 0 && (s.spares == 0 || s.doubtSpares()) {
-		spare = s.callSpare()
-		s.unclaimed = spare
+	if needSpare {
+		spare = s.addSpare()
+		s.unassigned = spare
 	}
 	s.mu.Unlock()
 	s.wake(spare)
 }
 
-// doubtSpares reports whether to call a spare although there is one, which may be
+// allowExtraSpare reports whether to add a spare although there is one, which may be
 // waiting behind goroutines that compute. It allows that once in a millisecond.
-func (s *Scheduler) doubtSpares() bool {
+func (s *Scheduler) allowExtraSpare() bool {
 	now := clock.Now()
-	if now.Sub(s.doubtedAt) < time.Millisecond {
+	if now.Sub(s.lastExtraSpare) < time.Millisecond {
 		return false
 	}
-	s.doubtedAt = now
+	s.lastExtraSpare = now
 	return true
 }
 
-// unlockAndWake makes sure that there is a spare.
+// unlockAndWake releases the lock, and wakes a spare if there is none.
 func (s *Scheduler) unlockAndWake() {
 	var spare *worker
 	if s.spares == 0 {
-		spare = s.callSpare()
-		s.unclaimed = spare
+		spare = s.addSpare()
+		s.unassigned = spare
 	}
 	s.mu.Unlock()
 	s.wake(spare)
@@ -111,8 +115,8 @@ func (s *Scheduler) Stop() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.stopped = true
-	s.retire(clock.Never)
-	if s.retirer != nil {
-		s.retirer.Stop()
+	s.stopIdleWorkers(clock.Never)
+	if s.idleTimer != nil {
+		s.idleTimer.Stop()
 	}
 }

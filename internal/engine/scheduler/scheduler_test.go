@@ -19,7 +19,7 @@ type taskFunc func()
 
 func (f taskFunc) Run() { f() }
 
-// start returns a scheduler, with the program on so many processors.
+// start returns a scheduler, with the program on procs processors.
 func start(t *testing.T, procs int) *Scheduler {
 	before := runtime.GOMAXPROCS(procs)
 	s := New(func() {})
@@ -101,10 +101,10 @@ func TestIdleWorkersEnd(t *testing.T) {
 			defer s.mu.Unlock()
 			return len(s.idle), len(s.queue.ring)
 		}
-		if workers, _ := idle(retireAfter / 2); workers < 500 {
+		if workers, _ := idle(idleTimeout / 2); workers < 500 {
 			t.Errorf("only %d workers are kept for the next burst", workers)
 		}
-		if workers, ring := idle(retireAfter); workers+ring > 0 {
+		if workers, ring := idle(idleTimeout); workers+ring > 0 {
 			t.Errorf("%d workers and a ring of %d are left", workers, ring)
 		}
 	})

@@ -10,23 +10,23 @@ import (
 	"github.com/briskhttp/brisk/internal/engine/clock"
 )
 
-// retireAfter is how long a worker stays idle before it ends, so that the stacks
-// of a burst are given back.
-const retireAfter = 2 * time.Second
+// idleTimeout is how long a worker stays idle before it ends, so that the stacks
+// that a burst needed are freed.
+const idleTimeout = 2 * time.Second
 
 // A worker is a goroutine that runs tasks. It is idle, a spare, or running.
-// The methods in this file need the scheduler's lock, but for wake and work.
+// The methods in this file need the scheduler's lock, except wake and work.
 type worker struct {
 	resume   chan bool // false tells an idle worker to end; nil until it has started
 	parkedAt clock.Instant
 
-	spare  *worker // of a running worker: the spare that it has called, until that starts
-	caller *worker // of a spare: the worker that called it, if any
-	shift
+	spare *worker // of a running worker: its spare, until that starts
+	owner *worker // of a spare: the worker whose spare it is, if any
+	turnState
 }
 
-// callSpare picks a worker to be a spare. The caller passes it to wake.
-func (s *Scheduler) callSpare() *worker {
+// addSpare makes an idle or new worker a spare. The caller passes it to wake.
+func (s *Scheduler) addSpare() *worker {
 	s.spares++
 	n := len(s.idle)
 	if n == 0 {
@@ -51,143 +51,153 @@ func (s *Scheduler) wake(w *worker) {
 
 // work is a worker's goroutine. It starts as a spare.
 func (s *Scheduler) work(w *worker) {
-	for stays := true; stays; stays = <-w.resume {
+	for {
 		s.mu.Lock()
-		now, successor := s.runTasks(w)
+		now, toWake := s.runTasks(w)
 		parked := s.park(w, now)
 		s.mu.Unlock()
-		s.wake(successor)
+		s.wake(toWake)
 		if !parked {
+			return
+		}
+		resumed := <-w.resume
+		if !resumed {
 			return
 		}
 	}
 }
 
-// runTasks is a spare's turn. It returns the time, and any worker that it has
-// called to take over.
-func (s *Scheduler) runTasks(w *worker) (now clock.Instant, successor *worker) {
+// runTasks runs one turn of w, which was a spare. It returns the time, and the
+// worker to wake to take over, if any.
+func (s *Scheduler) runTasks(w *worker) (now clock.Instant, toWake *worker) {
 	now = clock.Now()
-	s.takeOver(w)
+	s.startRunning(w)
 	s.batch.checkDelay(now)
-	now, admitted := s.beginTurn(w, now)
-	if !admitted {
+	now, ok := s.beginTurn(w, now)
+	if !ok {
 		return now, nil
 	}
-	for ranTask, took := false, time.Duration(0); ; {
+	ranTask := false
+	var took time.Duration // by the last task
+	for {
 		flushed := s.batch.due(now)
 		if flushed {
 			now = s.flush(w, now)
 		}
 		if s.queue.len() == 0 && ranTask && now < s.pollUntil {
-			s.refill(now)
+			s.pollForTasks(now)
 		}
 		if s.queue.len() == 0 {
-			now = s.flushLast(w, now, took > minTurn)
+			now = s.flushBeforeIdle(w, now, took > minTurn)
 		}
-		if s.queue.len() == 0 && s.batch.unattended() {
-			continue // a task of the flush has added to it
+		if s.queue.len() == 0 && s.batch.needsWorker() {
+			continue // a task that the flush ran has added to the batch
 		}
 		if s.queue.len() == 0 {
 			return now, nil
 		}
-		if ranTask && s.turnIsOver(w, now) {
+		if ranTask && w.spareStarted {
+			s.restartTurn(w, now)
+		}
+		if ranTask && w.turnIsOver(now) {
 			now = s.flush(w, now)
-			return now, s.handOver(w, now)
+			return now, s.handoff(w, now)
 		}
 		began := now
-		// Whether tasks are still slow must be seen even while nothing waits for them.
+		// While the batch is bypassed, time the task even if nothing waits for it,
+		// to learn whether tasks are still slow.
 		now = s.runNext(w, now, flushed && s.batch.bypass > 0)
 		ranTask, took = true, now.Sub(began)
 	}
 }
 
-// takeOver turns a spare into a running worker.
-func (s *Scheduler) takeOver(w *worker) {
+// startRunning turns a spare into a running worker.
+func (s *Scheduler) startRunning(w *worker) {
 	s.spares--
-	if s.unclaimed == w {
-		s.unclaimed = nil
+	if s.unassigned == w {
+		s.unassigned = nil
 	}
-	if c := w.caller; c != nil && c.spare == w {
-		c.spare, c.interrupted = nil, true
+	if owner := w.owner; owner != nil && owner.spare == w {
+		owner.spare, owner.spareStarted = nil, true
 	}
-	w.caller = nil
+	w.owner = nil
 }
 
 // runNext runs the first task of the queue, with the lock released. It is given
-// the time, and returns it. With watch, it acts as if other work were waiting.
-func (s *Scheduler) runNext(w *worker, began clock.Instant, watch bool) clock.Instant {
+// the time, and returns it. With measure, it acts as if other work were waiting.
+func (s *Scheduler) runNext(w *worker, began clock.Instant, measure bool) clock.Instant {
 	task := s.queue.pop()
 	s.lastStart = began
-	waiting := watch || s.queue.len() > 0 || s.batch.unattended()
-	s.batch.watchDelay(began, waiting)
-	var called *worker
+	waiting := measure || s.queue.len() > 0 || s.batch.needsWorker()
+	s.batch.taskStarted(began, waiting)
+	var toWake *worker
 	if waiting && w.spare == nil {
-		called = s.findSpare(w, s.spares == 0)
+		toWake = s.assignSpare(w, s.spares == 0)
 	}
-	covered := w.spare != nil
+	hasSpare := w.spare != nil
 	s.mu.Unlock()
-	s.wake(called)
+	s.wake(toWake)
 
 	task.Run()
-	pprof.SetGoroutineLabels(context.Background()) // the next task is another client's
+	pprof.SetGoroutineLabels(context.Background()) // the next task serves another client
 
 	now := clock.Now()
 	s.mu.Lock()
 	s.batch.taskEnded(now)
-	if !covered && now.Sub(began) > minTurn {
+	if !hasSpare && now.Sub(began) > minTurn {
 		// It may have blocked, and if not, Go would have been free to preempt it.
 		s.beginRound(w, now)
 	}
 	return now
 }
 
-// findSpare gives w the unclaimed spare, or else a new one if call is set. It
+// assignSpare gives w the unassigned spare, or else a new one if add is set. It
 // returns the worker to wake, if any.
-func (s *Scheduler) findSpare(w *worker, call bool) (called *worker) {
+func (s *Scheduler) assignSpare(w *worker, add bool) (toWake *worker) {
 	switch {
-	case s.unclaimed != nil:
-		w.spare, s.unclaimed = s.unclaimed, nil
-	case call:
-		called = s.callSpare()
-		w.spare = called
+	case s.unassigned != nil:
+		w.spare, s.unassigned = s.unassigned, nil
+	case add:
+		toWake = s.addSpare()
+		w.spare = toWake
 	default:
 		return nil
 	}
-	w.spare.caller, w.spare.round = w, w.round
-	return called
+	w.spare.owner, w.spare.round = w, w.round
+	return toWake
 }
 
 // park makes w idle, and reports whether it should wait rather than end.
 func (s *Scheduler) park(w *worker, now clock.Instant) bool {
-	w.spare, w.shift = nil, shift{}
+	w.spare, w.turnState = nil, turnState{}
 	if s.stopped || ablation.NoWorkerReuse {
 		return false
 	}
 	w.parkedAt = now
 	s.idle = append(s.idle, w)
-	if !s.retiring {
-		s.retireIn(retireAfter)
+	if !s.idleTimerSet {
+		s.setIdleTimer(idleTimeout)
 	}
 	return true
 }
 
-func (s *Scheduler) retireIn(d time.Duration) {
-	s.retiring = true
-	s.retirer = time.AfterFunc(d, func() {
+func (s *Scheduler) setIdleTimer(d time.Duration) {
+	s.idleTimerSet = true
+	s.idleTimer = time.AfterFunc(d, func() {
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		now := clock.Now()
-		s.retire(now.Add(-retireAfter))
-		s.retiring = false
+		s.stopIdleWorkers(now.Add(-idleTimeout))
+		s.idleTimerSet = false
 		if len(s.idle) > 0 {
-			// Not for each worker as it falls due: they go in groups.
-			s.retireIn(max(s.idle[0].parkedAt.Add(retireAfter).Sub(now), retireAfter/20))
+			// The lower bound ends workers in groups, not with one timer each.
+			s.setIdleTimer(max(s.idle[0].parkedAt.Add(idleTimeout).Sub(now), idleTimeout/20))
 		}
 	})
 }
 
-// retire ends the workers that have been idle since t or longer.
-func (s *Scheduler) retire(t clock.Instant) {
+// stopIdleWorkers ends the workers that have been idle since t or longer.
+func (s *Scheduler) stopIdleWorkers(t clock.Instant) {
 	n := 0
 	for ; n < len(s.idle) && s.idle[n].parkedAt <= t; n++ {
 		s.idle[n].resume <- false
