@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/briskhttp/brisk"
+	"github.com/briskhttp/brisk/internal/servertest"
 	"github.com/briskhttp/brisk/internal/testkit"
 )
 
@@ -29,19 +30,19 @@ func TestUsersTextStaysText(t *testing.T) {
 		c.Attachment(hostile)
 		return c.File(files, c.Param("name"))
 	})
-	on(t, hosts, func(t *testing.T, k kind) {
-		p := k.serve(t, router).dial()
+	servertest.Run(t, servertest.HandlerModes, func(t *testing.T, mode servertest.Mode) {
+		conn := mode.Serve(t, router).Dial()
 		header := func(res *http.Response, name string) string { return strings.Join(res.Header[name], "|") }
-		equal(t, "Location", header(p.send(get("/redirect")).expect(303, ""), "Location"), `/<b>%C3%A9%0D%0ASet-Cookie:%20x="1"`)
-		equal(t, "cookie", header(p.send(get("/cookie?v=1")).expect(200, ""), "Set-Cookie"), "a=1; HttpOnly")
-		equal(t, "bad cookie", header(p.send(get("/cookie?v=1%3BPath=/")).expect(500, internalError), "Set-Cookie"), "")
-		p.send(get("/page/page")).expect(200, "<p>&lt;b&gt;é\r\nSet-Cookie: x=&#34;1&#34;")
-		p.send(get("/page/bad")).expect(500, internalError)
-		res := p.send(request("GET /file/a.txt", "Range: bytes=2-4\r\n", "")).expect(206, "234")
-		equal(t, "disposition", header(res, "Content-Disposition"), "attachment; filename*=utf-8''%3Cb%3E%C3%A9%0D%0ASet-Cookie%3A%20x%3D%221%22")
+		testkit.Equal(t, "Location", header(conn.Send(servertest.Get("/redirect")).Expect(303, ""), "Location"), `/<b>%C3%A9%0D%0ASet-Cookie:%20x="1"`)
+		testkit.Equal(t, "cookie", header(conn.Send(servertest.Get("/cookie?v=1")).Expect(200, ""), "Set-Cookie"), "a=1; HttpOnly")
+		testkit.Equal(t, "bad cookie", header(conn.Send(servertest.Get("/cookie?v=1%3BPath=/")).Expect(500, servertest.InternalErrorBody), "Set-Cookie"), "")
+		conn.Send(servertest.Get("/page/page")).Expect(200, "<p>&lt;b&gt;é\r\nSet-Cookie: x=&#34;1&#34;")
+		conn.Send(servertest.Get("/page/bad")).Expect(500, servertest.InternalErrorBody)
+		res := conn.Send(servertest.Request("GET /file/a.txt", "Range: bytes=2-4\r\n", "")).Expect(206, "234")
+		testkit.Equal(t, "disposition", header(res, "Content-Disposition"), "attachment; filename*=utf-8''%3Cb%3E%C3%A9%0D%0ASet-Cookie%3A%20x%3D%221%22")
 		for _, name := range []string{"nothing", "dir", "%2e%2e/a.txt"} {
-			res, _ := p.send(get("/file/" + name)).response()
-			equal(t, name, fmt.Sprint(res.StatusCode, header(res, "Content-Disposition")), "404")
+			res, _ := conn.Send(servertest.Get("/file/" + name)).ReadResponse()
+			testkit.Equal(t, name, fmt.Sprint(res.StatusCode, header(res, "Content-Disposition")), "404")
 		}
 	})
 }
@@ -62,51 +63,51 @@ func TestNegotiate(t *testing.T) {
 		w, r := httptest.NewRecorder(), httptest.NewRequest("GET", "/", nil)
 		r.Header[test.header] = strings.Split(test.wishes, "\n")
 		brisk.Handler(func(c brisk.Ctx) error { return c.Text(200, c.Negotiate(test.header, strings.Fields(test.offers)...)) }).ServeHTTP(w, r)
-		equal(t, test.wishes, w.Body.String()+" "+w.Header().Get("Vary"), test.want+" "+test.header)
+		testkit.Equal(t, test.wishes, w.Body.String()+" "+w.Header().Get("Vary"), test.want+" "+test.header)
 	}
 }
 
 func TestEvents(t *testing.T) {
-	on(t, append(hosts, http2Kinds[2]), func(t *testing.T, k kind) {
+	servertest.Run(t, append(servertest.HandlerModes, servertest.H2), func(t *testing.T, mode servertest.Mode) {
 		t.Parallel()
 		events, ended := make(chan brisk.Event), make(chan error, 1)
 		server := &brisk.Server{WriteTimeout: 500 * time.Millisecond, Handler: brisk.Handler(func(c brisk.Ctx) error {
 			ended <- c.Events(events, 300*time.Millisecond)
 			return nil
 		})}
-		site := k.start(t, server)
+		ts := mode.Start(t, server)
 		open := func() io.ReadCloser {
-			res, err := site.client().Get(site.url("/"))
-			check(t, err)
-			equal(t, "type", res.Header.Get("Content-Type"), "text/event-stream")
+			res, err := ts.Client().Get(ts.URL("/"))
+			testkit.Check(t, err)
+			testkit.Equal(t, "type", res.Header.Get("Content-Type"), "text/event-stream")
 			return res.Body
 		}
 		// next returns the next event, or "" for a heartbeat.
 		next := func(stream io.Reader) (text string) {
 			for one := make([]byte, 1); !strings.HasSuffix(text, "\n\n"); text += string(one) {
 				_, err := io.ReadFull(stream, one)
-				check(t, err)
+				testkit.Check(t, err)
 			}
 			return strings.TrimPrefix(text, ":\n\n")
 		}
 		stream := open()
-		equal(t, "heartbeats past the WriteTimeout", next(stream)+next(stream), "")
+		testkit.Equal(t, "heartbeats past the WriteTimeout", next(stream)+next(stream), "")
 		events <- brisk.Event{Name: "a\nid: 0", ID: "1\r", Data: "x\r\n\nevent: y", Retry: time.Second}
 		got := ""
 		for got == "" {
 			got = next(stream)
 		}
-		equal(t, "event", got, "event: a id: 0\nid: 1 \nretry: 1000\ndata: x\ndata: \ndata: event: y\n\n")
+		testkit.Equal(t, "event", got, "event: a id: 0\nid: 1 \nretry: 1000\ndata: x\ndata: \ndata: event: y\n\n")
 		stream.Close()
-		check(t, testkit.Receive(t, ended, "the stream to end with its client"))
+		testkit.Check(t, testkit.Receive(t, ended, "the stream to end with its client"))
 
-		if stream = open(); k.netHTTP {
+		if stream = open(); mode.NetHTTP {
 			close(events)
 		} else {
 			go server.Shutdown(context.Background())
 		}
-		check(t, testkit.Receive(t, ended, "the stream to end by itself"))
+		testkit.Check(t, testkit.Receive(t, ended, "the stream to end by itself"))
 		_, err := io.ReadAll(stream)
-		check(t, err)
+		testkit.Check(t, err)
 	})
 }

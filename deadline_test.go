@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/briskhttp/brisk"
+	"github.com/briskhttp/brisk/internal/servertest"
 	"github.com/briskhttp/brisk/internal/testkit"
 )
 
@@ -70,56 +71,56 @@ const (
 var timeoutCases = map[string]timeoutCase{
 	"a silent client":                          {header: 3, want: "closed at 3"},
 	"a silent client, by ReadTimeout":          {read: 3, want: "closed at 3"},
-	"a head that trickles in time":             {header: 3, idle: 2, pieces: []string{"GET / HT", get("/")[8:]}, want: "ok at 2; closed at 4"},
-	"IdleTimeout restarts with each reply":     {idle: 3, pieces: []string{get("/"), get("/")}, want: "ok at 0; ok at 2; closed at 5"},
-	"IdleTimeout starts after the handler":     {idle: 1, pieces: []string{get("/sleep=2")}, want: "ok at 2; closed at 3"},
-	"ReadTimeout stands in for IdleTimeout":    {read: 3, pieces: []string{get("/")}, want: "ok at 0; closed at 3"},
+	"a head that trickles in time":             {header: 3, idle: 2, pieces: []string{"GET / HT", servertest.Get("/")[8:]}, want: "ok at 2; closed at 4"},
+	"IdleTimeout restarts with each reply":     {idle: 3, pieces: []string{servertest.Get("/"), servertest.Get("/")}, want: "ok at 0; ok at 2; closed at 5"},
+	"IdleTimeout starts after the handler":     {idle: 1, pieces: []string{servertest.Get("/sleep=2")}, want: "ok at 2; closed at 3"},
+	"ReadTimeout stands in for IdleTimeout":    {read: 3, pieces: []string{servertest.Get("/")}, want: "ok at 0; closed at 3"},
 	"ReadTimeout in a body":                    {read: 3, pieces: []string{"POST /read" + bodyOfTwo, "a"}, want: "timeout at 3; closed at 3"},
 	"ReadTimeout counts the head's time":       {read: 3, pieces: []string{"POST /read", bodyOfTwo}, want: "timeout at 3; closed at 3"},
-	"ReadTimeout restarts with each request":   {read: 3, pieces: []string{get("/"), "POST /read" + bodyOfTwo, "ab"}, want: "ok at 0; ok at 4; closed at 7"},
-	"ReadTimeout for a pipelined request":      {read: 3, pieces: []string{get("/sleep=2") + "POST /read" + bodyOfTwo}, want: "ok at 2; timeout at 5; closed at 5"},
-	"ReadTimeout spares a body that has come":  {read: 1, pieces: []string{post("/sleep=2/read", "ab")}, want: "ok at 2; closed at 3"},
+	"ReadTimeout restarts with each request":   {read: 3, pieces: []string{servertest.Get("/"), "POST /read" + bodyOfTwo, "ab"}, want: "ok at 0; ok at 4; closed at 7"},
+	"ReadTimeout for a pipelined request":      {read: 3, pieces: []string{servertest.Get("/sleep=2") + "POST /read" + bodyOfTwo}, want: "ok at 2; timeout at 5; closed at 5"},
+	"ReadTimeout spares a body that has come":  {read: 1, pieces: []string{servertest.Post("/sleep=2/read", "ab")}, want: "ok at 2; closed at 3"},
 	"ReadTimeout fails a body that came late":  {read: 1, pieces: []string{"POST /sleep=3/read" + bodyOfTwo, "ab"}, want: "timeout at 3; closed at 3"},
 	"a read deadline brought forward":          {read: 9, pieces: []string{"POST /read-by=1/read" + bodyOfTwo}, want: "timeout at 1; closed at 1"},
 	"a read deadline removed":                  {read: 1, pieces: []string{"POST /read-by=never/read" + bodyOfTwo, "ab"}, want: "ok at 2; closed at 3"},
-	"a read deadline ends with its request":    {idle: 3, pieces: []string{get("/read-by=1"), "POST /read" + bodyOfTwo, "ab"}, want: "ok at 0; ok at 4; closed at 7"},
+	"a read deadline ends with its request":    {idle: 3, pieces: []string{servertest.Get("/read-by=1"), "POST /read" + bodyOfTwo, "ab"}, want: "ok at 0; ok at 4; closed at 7"},
 	"WriteTimeout met":                         {write: 2, pieces: []string{"GET /sleep=1" + closing}, want: "ok at 1; closed at 1"},
-	"WriteTimeout overrun":                     {write: 1, pieces: []string{get("/sleep=2")}, want: "closed at 2"},
-	"WriteTimeout overrun after a flush":       {write: 1, pieces: []string{get("/flush/sleep=2")}, want: "cut short at 2; closed at 2"},
+	"WriteTimeout overrun":                     {write: 1, pieces: []string{servertest.Get("/sleep=2")}, want: "closed at 2"},
+	"WriteTimeout overrun after a flush":       {write: 1, pieces: []string{servertest.Get("/flush/sleep=2")}, want: "cut short at 2; closed at 2"},
 	"WriteTimeout starts after the head":       {write: 1, pieces: []string{"GET /", closing}, want: "ok at 2; closed at 2"},
 	"WriteTimeout counts the body's time":      {write: 1, pieces: []string{"POST /read" + bodyOfTwo, "ab"}, want: "closed at 2"},
-	"WriteTimeout restarts with each request":  {write: 1, pieces: []string{get("/"), "GET /" + closing}, want: "ok at 0; ok at 2; closed at 2"},
-	"WriteTimeout for each pipelined request":  {write: 3, pieces: []string{get("/sleep=2") + "GET /sleep=2" + closing}, want: "ok at 2; ok at 4; closed at 4"},
-	"a reply before one that overruns":         {write: 1, pieces: []string{get("/") + get("/sleep=2") + get("/")}, want: "ok at 0; closed at 2"},
-	"a reply before a deadline in the past":    {write: 9, pieces: []string{get("/") + get("/write-by=-1") + get("/")}, want: "ok at 0; closed at 0"},
-	"a reply before a flush that is too late":  {pieces: []string{get("/") + get("/write-by=-1/flush")}, want: "ok at 0; closed at 0"},
+	"WriteTimeout restarts with each request":  {write: 1, pieces: []string{servertest.Get("/"), "GET /" + closing}, want: "ok at 0; ok at 2; closed at 2"},
+	"WriteTimeout for each pipelined request":  {write: 3, pieces: []string{servertest.Get("/sleep=2") + "GET /sleep=2" + closing}, want: "ok at 2; ok at 4; closed at 4"},
+	"a reply before one that overruns":         {write: 1, pieces: []string{servertest.Get("/") + servertest.Get("/sleep=2") + servertest.Get("/")}, want: "ok at 0; closed at 2"},
+	"a reply before a deadline in the past":    {write: 9, pieces: []string{servertest.Get("/") + servertest.Get("/write-by=-1") + servertest.Get("/")}, want: "ok at 0; closed at 0"},
+	"a reply before a flush that is too late":  {pieces: []string{servertest.Get("/") + servertest.Get("/write-by=-1/flush")}, want: "ok at 0; closed at 0"},
 	"a write deadline put off":                 {write: 1, pieces: []string{"GET /write-by=3/sleep=2" + closing}, want: "ok at 2; closed at 2"},
 	"a write deadline put off after its end":   {write: 1, pieces: []string{"GET /sleep=2/write-by=1" + closing}, want: "ok at 2; closed at 2"},
 	"a write deadline removed":                 {write: 1, pieces: []string{"GET /write-by=never/sleep=2" + closing}, want: "ok at 2; closed at 2"},
-	"a write deadline ends with its request":   {pieces: []string{get("/write-by=1"), "GET /" + closing}, want: "ok at 0; ok at 2; closed at 2"},
-	"a write deadline spares the next in line": {pieces: []string{get("/write-by=1") + "GET /sleep=2" + closing}, want: "ok at 0; ok at 2; closed at 2"},
-	"a removed deadline returns for the next":  {write: 1, pieces: []string{get("/write-by=never") + get("/sleep=2")}, want: "ok at 0; closed at 2"},
+	"a write deadline ends with its request":   {pieces: []string{servertest.Get("/write-by=1"), "GET /" + closing}, want: "ok at 0; ok at 2; closed at 2"},
+	"a write deadline spares the next in line": {pieces: []string{servertest.Get("/write-by=1") + "GET /sleep=2" + closing}, want: "ok at 0; ok at 2; closed at 2"},
+	"a removed deadline returns for the next":  {write: 1, pieces: []string{servertest.Get("/write-by=never") + servertest.Get("/sleep=2")}, want: "ok at 0; closed at 2"},
 }
 
 // play runs the case, and returns each event with its time. If warm is set, quick
 // pipelined requests come first, after which Brisk holds responses for one write.
-func (c timeoutCase) play(t *testing.T, k kind, unit time.Duration, warm bool) (events []string, times []time.Duration) {
-	site := k.start(t, &brisk.Server{
+func (c timeoutCase) play(t *testing.T, mode servertest.Mode, unit time.Duration, warm bool) (events []string, times []time.Duration) {
+	ts := mode.Start(t, &brisk.Server{
 		Handler: scripted(unit), ReadHeaderTimeout: time.Duration(c.header) * unit, IdleTimeout: time.Duration(c.idle) * unit,
 		ReadTimeout: time.Duration(c.read) * unit, WriteTimeout: time.Duration(c.write) * unit,
 	})
 	began := time.Now()
-	p := site.dial()
-	p.SetDeadline(began.Add(20*unit + testkit.Patience))
+	conn := ts.Dial()
+	conn.SetDeadline(began.Add(20*unit + testkit.Timeout))
 	for i := 0; warm && i < 3; i++ {
-		p.send(get("/")+get("/")).expect(200, "ok")
-		p.expect(200, "ok")
+		conn.Send(servertest.Get("/")+servertest.Get("/")).Expect(200, "ok")
+		conn.Expect(200, "ok")
 	}
 	for i, piece := range c.pieces {
-		defer time.AfterFunc(time.Duration(2*i)*unit, func() { io.WriteString(p, piece) }).Stop()
+		defer time.AfterFunc(time.Duration(2*i)*unit, func() { io.WriteString(conn, piece) }).Stop()
 	}
 	for event := ""; event != "closed" && event != "still open"; {
-		event = nextEvent(p.r)
+		event = nextEvent(conn.Reader)
 		events, times = append(events, event), append(times, time.Since(began))
 	}
 	return events, times
@@ -145,20 +146,20 @@ func (c timeoutCase) mayWarm() bool {
 }
 
 func TestTimeoutsFireExactlyAsOnNetHTTP(t *testing.T) {
-	var kinds []kind
+	var modes []servertest.Mode
 	for _, name := range []string{"portable", "portable-tls", "nethttp", "nethttp-tls"} {
-		kinds = append(kinds, kind{name: name, network: "memory", portable: true, netHTTP: name[0] == 'n', secure: strings.HasSuffix(name, "tls")})
+		modes = append(modes, servertest.Mode{Name: name, Network: "memory", Portable: true, NetHTTP: name[0] == 'n', TLS: strings.HasSuffix(name, "tls")})
 	}
 	for name, c := range timeoutCases {
 		t.Run(name, func(t *testing.T) {
-			on(t, kinds, func(t *testing.T, k kind) {
+			servertest.Run(t, modes, func(t *testing.T, mode servertest.Mode) {
 				for _, warm := range slices.Compact([]bool{false, c.mayWarm()}) {
 					synctest.Test(t, func(t *testing.T) {
-						events, times := c.play(t, k, time.Second, warm)
+						events, times := c.play(t, mode, time.Second, warm)
 						for i := range events {
 							events[i] += fmt.Sprint(" at ", times[i].Round(100*time.Millisecond).Seconds())
 						}
-						equal(t, fmt.Sprint("warm=", warm), strings.Join(events, "; "), c.want)
+						testkit.Equal(t, fmt.Sprint("warm=", warm), strings.Join(events, "; "), c.want)
 					})
 				}
 			})
@@ -174,13 +175,13 @@ func TestTimeoutsFireOnTheFastEngine(t *testing.T) {
 		unit /= 2
 	}
 	done := make(chan bool)
-	kinds := []kind{defaultKind, tlsKinds[0]}
+	modes := []servertest.Mode{servertest.Default, servertest.TLS}
 	for name, c := range timeoutCases {
-		for _, k := range kinds {
+		for _, mode := range modes {
 			// Not t.Parallel, which would run only a few at a time.
 			go func() {
-				done <- t.Run(name+"/"+k.name, func(t *testing.T) {
-					events, times := c.play(t, k, unit, c.mayWarm())
+				done <- t.Run(name+"/"+mode.Name, func(t *testing.T) {
+					events, times := c.play(t, mode, unit, c.mayWarm())
 					want := strings.Split(c.want, "; ")
 					for i, event := range events {
 						wantEvent, at, _ := strings.Cut(want[min(i, len(want)-1)], " at ")
@@ -193,38 +194,19 @@ func TestTimeoutsFireOnTheFastEngine(t *testing.T) {
 			}()
 		}
 	}
-	for range len(timeoutCases) * len(kinds) {
+	for range len(timeoutCases) * len(modes) {
 		<-done
 	}
 }
 
 func TestReadTimeoutStartsAfterTheHandshake(t *testing.T) {
 	const pause = 1200 * time.Millisecond
-	on(t, append(tlsKinds, kind{name: "nethttp", network: "tcp", secure: true, netHTTP: true}), func(t *testing.T, k kind) {
+	servertest.Run(t, append(servertest.TLSModes, servertest.Mode{Name: "nethttp", Network: "tcp", TLS: true, NetHTTP: true}), func(t *testing.T, mode servertest.Mode) {
 		t.Parallel()
-		p := k.start(t, &brisk.Server{Handler: pong, ReadTimeout: 2 * time.Second}).dial()
+		conn := mode.Start(t, &brisk.Server{Handler: servertest.Pong, ReadTimeout: 2 * time.Second}).Dial()
 		time.Sleep(pause)
-		check(t, p.Conn.(*tls.Conn).Handshake())
+		testkit.Check(t, conn.Conn.(*tls.Conn).Handshake())
 		time.Sleep(pause)
-		p.send(get("/")).expect(200, "pong")
-	})
-}
-
-// Short responses wait in the write batch, and what the socket does not take from there
-// must still be given up on.
-func TestWriteTimeoutEndsAClientThatReadsNoShortReplies(t *testing.T) {
-	on(t, engines, func(t *testing.T, k kind) {
-		t.Parallel()
-		text := strings.Repeat("a", 3000)
-		h := brisk.Handler(func(c brisk.Ctx) error { return c.Text(200, text) })
-		for _, depth := range []int{1, 16} {
-			p := k.start(t, &brisk.Server{Handler: h, WriteTimeout: 300 * time.Millisecond}).dial()
-			p.SetDeadline(time.Now().Add(3 * testkit.Patience))
-			var err error
-			for err == nil {
-				_, err = io.WriteString(p, strings.Repeat(get("/"), depth))
-			}
-			equal(t, "the server outlasted the client's patience", errors.Is(err, os.ErrDeadlineExceeded), false)
-		}
+		conn.Send(servertest.Get("/")).Expect(200, "pong")
 	})
 }

@@ -7,6 +7,8 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+
+	"github.com/briskhttp/brisk/internal/testkit"
 )
 
 func TestTheManualsSnippetsAndLinks(t *testing.T) {
@@ -15,7 +17,7 @@ func TestTheManualsSnippetsAndLinks(t *testing.T) {
 		return strings.Join(strings.Fields(comments.ReplaceAllString(code, "")), " ")
 	}
 	var examples string
-	check(t, filepath.WalkDir(".", func(path string, _ fs.DirEntry, err error) error {
+	testkit.Check(t, filepath.WalkDir(".", func(path string, _ fs.DirEntry, err error) error {
 		if err == nil && strings.HasSuffix(path, "example_test.go") {
 			text, readErr := os.ReadFile(path)
 			examples, err = examples+bare(string(text)), readErr
@@ -26,7 +28,7 @@ func TestTheManualsSnippetsAndLinks(t *testing.T) {
 	snippets := 0
 	for _, page := range append(pages, "README.md") {
 		text, err := os.ReadFile(page)
-		check(t, err)
+		testkit.Check(t, err)
 		for _, snippet := range regexp.MustCompile("(?s)```go\r?\n(.*?)```").FindAllStringSubmatch(string(text), -1) {
 			if snippets++; !strings.Contains(examples, bare(snippet[1])) {
 				t.Errorf("%s: no Example has:\n%s", page, snippet[1])

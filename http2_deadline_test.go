@@ -6,30 +6,14 @@ import (
 	"io"
 	"net/http"
 	"os"
-	"slices"
-	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
 
-	"golang.org/x/net/http2"
-
 	"github.com/briskhttp/brisk"
+	"github.com/briskhttp/brisk/internal/servertest"
+	"github.com/briskhttp/brisk/internal/testkit"
 )
-
-// timeline describes when each stream's body and reset arrive, up to the end of
-// the connection or of the wait.
-func (f *framer) timeline(began time.Time, wait time.Duration) string {
-	f.SetDeadline(began.Add(wait))
-	var events []string
-	for event := f.next(); event != "timeout" && event != "closed"; event = f.next() {
-		if strings.Contains(event, " data ") && !strings.HasSuffix(event, " data ") || strings.Contains(event, "reset INTERNAL") {
-			events = append(events, fmt.Sprint(event, " at ", time.Since(began)))
-		}
-	}
-	slices.Sort(events)
-	return strings.Join(events, "; ")
-}
 
 func TestHTTP2DeadlinesFireExactlyAsOnNetHTTP(t *testing.T) {
 	const s = time.Second
@@ -80,58 +64,21 @@ func TestHTTP2DeadlinesFireExactlyAsOnNetHTTP(t *testing.T) {
 			handler: func(w http.ResponseWriter, _ *http.Request, c control) { c.SetWriteDeadline(in(-s)); nap(w, s) }},
 	} {
 		t.Run(name, func(t *testing.T) {
-			on(t, []kind{fakeClockHTTP2, http2Oracle(fakeClockHTTP2)}, func(t *testing.T, k kind) {
-				if k.netHTTP && test.write > time.Hour {
+			servertest.Run(t, []servertest.Mode{servertest.H2CMemory, servertest.H2CMemory.OnNetHTTP()}, func(t *testing.T, mode servertest.Mode) {
+				if mode.NetHTTP && test.write > time.Hour {
 					return // its deadline overflows the fake clock
 				}
 				synctest.Test(t, func(t *testing.T) {
 					h := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { test.handler(w, r, http.NewResponseController(w)) })
-					f := k.start(t, &brisk.Server{Handler: h, ReadTimeout: test.read, WriteTimeout: test.write}).dial2()
-					f.sync()
+					f := mode.Start(t, &brisk.Server{Handler: h, ReadTimeout: test.read, WriteTimeout: test.write}).DialHTTP2()
+					f.Sync()
 					time.Sleep(s / 2)
 					began := time.Now()
-					f.open(1, "/", false)
-					time.AfterFunc(s, func() { f.open(3, "/", false) })
-					equal(t, "events", f.timeline(began, 20*s), test.want)
+					f.Open(1, "/", false)
+					time.AfterFunc(s, func() { f.Open(3, "/", false) })
+					testkit.Equal(t, "events", f.Timeline(began, 20*s), test.want)
 				})
 			})
-		})
-	}
-}
-
-func TestHTTP2IdleTimeoutRunsFromTheLastStream(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		h := http.HandlerFunc(func(http.ResponseWriter, *http.Request) { time.Sleep(3 * time.Second) })
-		f := fakeClockHTTP2.start(t, &brisk.Server{Handler: h, IdleTimeout: 2 * time.Second, WriteTimeout: time.Minute}).dial2()
-		began := time.Now()
-		f.open(1, "/", true)
-		f.await("goaway NO_ERROR")
-		equal(t, "the time of the GOAWAY", time.Since(began), 5*time.Second)
-	})
-}
-
-func TestHTTP2SocketThatIsNotReadTimesOut(t *testing.T) {
-	for set, timeout := range map[time.Duration]time.Duration{0: 15 * time.Minute, 8 * time.Second: 8 * time.Second} {
-		synctest.Test(t, func(t *testing.T) {
-			s := newStage(t)
-			server := &brisk.Server{Handler: s, IdleTimeout: -1, HTTP2: &http.HTTP2Config{WriteByteTimeout: set}}
-			f := fakeClockHTTP2.start(t, server).dial2(http2.Setting{ID: http2.SettingInitialWindowSize, Val: 1 << 30})
-			f.SetDeadline(time.Time{})
-			f.WriteWindowUpdate(0, 1<<30)
-			f.sync()
-			time.Sleep(3 * timeout) // with nothing to write, nothing times out
-			f.open(1, "/flood", true)
-			for range 4 {
-				time.Sleep(timeout * 9 / 10)
-				for range 40 {
-					f.await("1 data")
-				}
-			}
-			stopped := time.Now()
-			<-s.ended
-			if waited := time.Since(stopped); waited < timeout || waited > timeout+timeout/15 {
-				t.Errorf("a timeout of %v took %v", timeout, waited)
-			}
 		})
 	}
 }

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/briskhttp/brisk/internal/testkit"
 )
 
 const module = "github.com/briskhttp/brisk"
@@ -32,7 +34,7 @@ func against(pkg, imported string) bool {
 // Imports point one way: from the public packages to brisk to internal/.
 func TestImportLayers(t *testing.T) {
 	out, err := exec.Command("go", "list", "-f", `{{.ImportPath}} {{join .Imports " "}}`, "./...").Output()
-	check(t, err)
+	testkit.Check(t, err)
 	codecs := map[string]bool{"/internal/message": true, "/internal/http1": true}
 	for line := range strings.Lines(string(out)) {
 		fields := strings.Fields(line)
@@ -46,8 +48,10 @@ func TestImportLayers(t *testing.T) {
 			switch {
 			case (pkg == "/internal/storetest" || pkg == "/internal/sharedstore") && imported == module+"/store":
 				// They test and implement that package's interface.
-			case strings.HasSuffix(imported, "/internal/storetest"):
-				t.Errorf("brisk%s imports storetest, which is only for tests", pkg)
+			case pkg == "/internal/servertest" && (imported == module || imported == module+"/brisktest"):
+			// It starts servers through the public API.
+			case strings.HasSuffix(imported, "/internal/storetest") || strings.HasSuffix(imported, "/internal/servertest"):
+				t.Errorf("brisk%s imports %s, which is only for tests", pkg, imported)
 			case pkg == "/store" && strings.Contains(first, "."):
 				t.Errorf("brisk/store must use only the standard library, but imports %s", imported)
 			case core && !allowed:

@@ -14,11 +14,12 @@ import (
 	"time"
 
 	"github.com/briskhttp/brisk"
+	"github.com/briskhttp/brisk/internal/servertest"
 	"github.com/briskhttp/brisk/internal/testkit"
 )
 
 // mirror answers with everything that a handler can see of its request.
-func mirror(w http.ResponseWriter, r *http.Request) {
+func echoRequest(w http.ResponseWriter, r *http.Request) {
 	declared := fmt.Sprintf("%q", r.Trailer)
 	body, err := io.ReadAll(r.Body)
 	_, local := r.Context().Value(http.LocalAddrContextKey).(net.Addr)
@@ -32,78 +33,78 @@ func mirror(w http.ResponseWriter, r *http.Request) {
 }
 
 var goodRequests = map[string]string{
-	"plain":               get("/"),
-	"query":               get("/a/b?x=1&y=%20+z;w"),
-	"empty query":         get("/a?"),
-	"two question marks":  get("/a??"),
-	"escapes":             get("/files/a%2Fb+c%20d"),
-	"needless escape":     get("/%41"),
-	"unescaped":           get("/caf\xc3\xa9/(x)/[y]/!*'/\"|^"),
-	"fragment":            get("/a#b?c#d"),
-	"double slash":        get("//a//b/../c"),
-	"bad escape in query": get("/?a=%zz"),
-	"absolute form":       get("http://other.example:81/p?q=1"),
-	"absolute, no path":   get("https://other.example"),
-	"asterisk":            request("OPTIONS *", "", ""),
-	"asterisk with body":  request("OPTIONS *", "Content-Length: 2\r\n", "hi"),
-	"odd method":          request("M-SEARCH /", "", ""),
-	"lower-case method":   request("get /", "", ""),
-	"head":                request("HEAD /", "", ""),
+	"plain":               servertest.Get("/"),
+	"query":               servertest.Get("/a/b?x=1&y=%20+z;w"),
+	"empty query":         servertest.Get("/a?"),
+	"two question marks":  servertest.Get("/a??"),
+	"escapes":             servertest.Get("/files/a%2Fb+c%20d"),
+	"needless escape":     servertest.Get("/%41"),
+	"unescaped":           servertest.Get("/caf\xc3\xa9/(x)/[y]/!*'/\"|^"),
+	"fragment":            servertest.Get("/a#b?c#d"),
+	"double slash":        servertest.Get("//a//b/../c"),
+	"bad escape in query": servertest.Get("/?a=%zz"),
+	"absolute form":       servertest.Get("http://other.example:81/p?q=1"),
+	"absolute, no path":   servertest.Get("https://other.example"),
+	"asterisk":            servertest.Request("OPTIONS *", "", ""),
+	"asterisk with body":  servertest.Request("OPTIONS *", "Content-Length: 2\r\n", "hi"),
+	"odd method":          servertest.Request("M-SEARCH /", "", ""),
+	"lower-case method":   servertest.Request("get /", "", ""),
+	"head":                servertest.Request("HEAD /", "", ""),
 	"letter case":         "GET / HTTP/1.1\r\nhOST: x\r\nx-lower: 1\r\nX-UPPER-CASE: 2\r\nx_under.dot-9z: 3\r\n\r\n",
-	"spaces round values": request("GET /", "A:1\r\nB: \t 2 3\t \r\nC:\r\nD:   \r\n", ""),
-	"repeated fields":     request("GET /", "A: 1\r\nB: x\r\na: 2\r\nA: 3, 4\r\nB: y\r\n", ""),
-	"high bytes":          request("GET /", "A: caf\xe9 \xff\r\n", ""),
+	"spaces round values": servertest.Request("GET /", "A:1\r\nB: \t 2 3\t \r\nC:\r\nD:   \r\n", ""),
+	"repeated fields":     servertest.Request("GET /", "A: 1\r\nB: x\r\na: 2\r\nA: 3, 4\r\nB: y\r\n", ""),
+	"high bytes":          servertest.Request("GET /", "A: caf\xe9 \xff\r\n", ""),
 	"bare line feeds":     "GET / HTTP/1.1\nHost: x\nA: 1\n\n",
 	"empty host":          "GET / HTTP/1.1\r\nHost:\r\n\r\n",
 	"IPv6 host":           "GET / HTTP/1.1\r\nHost: [::1]:80\r\n\r\n",
-	"pragma":              request("GET /", "Pragma: no-cache\r\n", ""),
-	"pragma and control":  request("GET /", "Pragma: no-cache\r\nCache-Control: max-age=1\r\n", ""),
-	"close":               request("GET /", "Connection: close\r\n", ""),
+	"pragma":              servertest.Request("GET /", "Pragma: no-cache\r\n", ""),
+	"pragma and control":  servertest.Request("GET /", "Pragma: no-cache\r\nCache-Control: max-age=1\r\n", ""),
+	"close":               servertest.Request("GET /", "Connection: close\r\n", ""),
 	"HTTP/1.0":            "GET / HTTP/1.0\r\n\r\n",
 	"HTTP/1.0 keep-alive": "GET / HTTP/1.0\r\nConnection: Keep-Alive\r\n\r\n",
 	"HTTP/1.0 post":       "POST / HTTP/1.0\r\nConnection: keep-alive\r\nContent-Length: 2\r\n\r\nhi",
 	"HTTP/1.2":            "GET / HTTP/1.2\r\nHost: x\r\n\r\n",
-	"post":                post("/", "hello"),
-	"empty post":          post("/", ""),
-	"post, no length":     request("POST /", "", ""),
-	"post, then CRLF":     post("/", "hello") + "\r\n",
-	"get with body":       request("GET /", "Content-Length: 3\r\n", "abc"),
-	"leading zeros":       request("POST /", "Content-Length: 003\r\n", "abc"),
-	"equal lengths":       request("POST /", "Content-Length: 3\r\ncontent-length: 3\r\n", "abc"),
-	"chunked":             chunked("/", "3\r\nabc\r\nA\r\n0123456789\r\n0\r\n\r\n"),
-	"chunked, any case":   request("POST /", "transfer-encoding: CHUNKED\r\n", "1\r\na\r\n0\r\n\r\n"),
-	"empty chunked":       chunked("/", "0\r\n\r\n"),
-	"chunk extensions":    chunked("/", "3;a=b;c=\"d e\"\r\nabc\r\n002 \r\nde\r\n0;z\r\n\r\n"),
-	"trailers":            request("POST /", "Transfer-Encoding: chunked\r\nTrailer: a, B\r\n", "1\r\nx\r\n0\r\nA: 1\r\na: 2\r\nC: 3\r\n\r\n"),
-	"surprise trailers":   chunked("/", "1\r\nx\r\n0\r\nsum: 1\r\n\r\n"),
-	"trailer, no chunks":  request("POST /", "Trailer: A\r\nContent-Length: 1\r\n", "x"),
-	"expect":              request("POST /", "Expect: 100-Continue\r\nContent-Length: 2\r\n", "hi"),
-	"expect, no body":     request("POST /", "Expect: 100-continue\r\nContent-Length: 0\r\n", ""),
+	"post":                servertest.Post("/", "hello"),
+	"empty post":          servertest.Post("/", ""),
+	"post, no length":     servertest.Request("POST /", "", ""),
+	"post, then CRLF":     servertest.Post("/", "hello") + "\r\n",
+	"get with body":       servertest.Request("GET /", "Content-Length: 3\r\n", "abc"),
+	"leading zeros":       servertest.Request("POST /", "Content-Length: 003\r\n", "abc"),
+	"equal lengths":       servertest.Request("POST /", "Content-Length: 3\r\ncontent-length: 3\r\n", "abc"),
+	"chunked":             servertest.Chunked("/", "3\r\nabc\r\nA\r\n0123456789\r\n0\r\n\r\n"),
+	"chunked, any case":   servertest.Request("POST /", "transfer-encoding: CHUNKED\r\n", "1\r\na\r\n0\r\n\r\n"),
+	"empty chunked":       servertest.Chunked("/", "0\r\n\r\n"),
+	"chunk extensions":    servertest.Chunked("/", "3;a=b;c=\"d e\"\r\nabc\r\n002 \r\nde\r\n0;z\r\n\r\n"),
+	"trailers":            servertest.Request("POST /", "Transfer-Encoding: chunked\r\nTrailer: a, B\r\n", "1\r\nx\r\n0\r\nA: 1\r\na: 2\r\nC: 3\r\n\r\n"),
+	"surprise trailers":   servertest.Chunked("/", "1\r\nx\r\n0\r\nsum: 1\r\n\r\n"),
+	"trailer, no chunks":  servertest.Request("POST /", "Trailer: A\r\nContent-Length: 1\r\n", "x"),
+	"expect":              servertest.Request("POST /", "Expect: 100-Continue\r\nContent-Length: 2\r\n", "hi"),
+	"expect, no body":     servertest.Request("POST /", "Expect: 100-continue\r\nContent-Length: 0\r\n", ""),
 	"expect, HTTP/1.0":    "POST / HTTP/1.0\r\nExpect: 100-continue\r\nContent-Length: 2\r\n\r\nhi",
-	"pipelined":           get("/1") + post("/2", "two") + chunked("/3", "1\r\n3\r\n0\r\n\r\n") + get("/4"),
-	"request as a body":   post("/", get("/smuggled")),
+	"pipelined":           servertest.Get("/1") + servertest.Post("/2", "two") + servertest.Chunked("/3", "1\r\n3\r\n0\r\n\r\n") + servertest.Get("/4"),
+	"request as a body":   servertest.Post("/", servertest.Get("/smuggled")),
 }
 
 var longRequests = map[string]string{
-	"20 KB cookie":     request("GET /", "Cookie: a="+strings.Repeat("c", 20<<10)+"\r\n", ""),
-	"long target":      get("/" + strings.Repeat("p", 100<<10)),
-	"1000 headers":     request("GET /", strings.Repeat("A: 1\r\nB-c: 2\r\n", 500), ""),
-	"long body":        post("/", strings.Repeat("0123456789", 100_000)),
-	"long head & body": request("POST /", "A: "+strings.Repeat("a", 4000)+"\r\nTransfer-Encoding: chunked\r\n", strings.Repeat("5\r\nhello\r\n", 9000)+"0\r\n\r\n"),
-	"500 pipelined":    strings.Repeat(get("/again")+post("/", "body"), 250),
+	"20 KB cookie":     servertest.Request("GET /", "Cookie: a="+strings.Repeat("c", 20<<10)+"\r\n", ""),
+	"long target":      servertest.Get("/" + strings.Repeat("p", 100<<10)),
+	"1000 headers":     servertest.Request("GET /", strings.Repeat("A: 1\r\nB-c: 2\r\n", 500), ""),
+	"long body":        servertest.Post("/", strings.Repeat("0123456789", 100_000)),
+	"long head & body": servertest.Request("POST /", "A: "+strings.Repeat("a", 4000)+"\r\nTransfer-Encoding: chunked\r\n", strings.Repeat("5\r\nhello\r\n", 9000)+"0\r\n\r\n"),
+	"500 pipelined":    strings.Repeat(servertest.Get("/again")+servertest.Post("/", "body"), 250),
 }
 
 func TestRequestsLookAsUnderNetHTTP(t *testing.T) {
-	oracle := oracleKind.serve(t, http.HandlerFunc(mirror))
-	on(t, everyKind, func(t *testing.T, k kind) {
-		site := k.serve(t, http.HandlerFunc(mirror))
+	oracle := servertest.NetHTTP.Serve(t, http.HandlerFunc(echoRequest))
+	servertest.Run(t, servertest.AllHTTP1Modes, func(t *testing.T, mode servertest.Mode) {
+		ts := mode.Serve(t, http.HandlerFunc(echoRequest))
 		for _, table := range []map[string]string{goodRequests, longRequests} {
 			for name, raw := range table {
-				want := oracle.transcript(raw)
+				want := oracle.Transcript(raw)
 				if !strings.Contains(want, " 200 ") {
 					t.Errorf("%s: net/http refuses this:\n%s", name, want)
 				}
-				if got := site.transcript(raw); got != want {
+				if got := ts.Transcript(raw); got != want {
 					t.Errorf("%s:\n%.3000s\nnet/http:\n%.3000s", name, got, want)
 				}
 			}
@@ -112,21 +113,19 @@ func TestRequestsLookAsUnderNetHTTP(t *testing.T) {
 }
 
 func TestAnyCutGivesTheSameReply(t *testing.T) {
-	on(t, []kind{defaultKind, portableKind}, func(t *testing.T, k kind) {
+	servertest.Run(t, []servertest.Mode{servertest.Default, servertest.Portable}, func(t *testing.T, mode servertest.Mode) {
 		t.Parallel()
-		site := k.serve(t, http.HandlerFunc(mirror))
+		ts := mode.Serve(t, http.HandlerFunc(echoRequest))
 		for name, raw := range goodRequests {
-			want := site.transcript(raw)
+			want := ts.Transcript(raw)
 			for cut := 1; cut < len(raw); cut += map[bool]int{false: 1, true: 5}[testkit.Race] {
-				if got := site.transcript(raw[:cut], raw[cut:]); got != want {
+				if got := ts.Transcript(raw[:cut], raw[cut:]); got != want {
 					t.Fatalf("%s, cut at %d:\n%s\nuncut:\n%s", name, cut, got, want)
 				}
 			}
 		}
 	})
 }
-
-var long = strings.Repeat("<p>a long reply</p>\n", 5000)
 
 // behaviours are handlers that use the writer in every way that it can be used.
 func behaviours(file string) map[string]http.HandlerFunc {
@@ -148,9 +147,9 @@ func behaviours(file string) map[string]http.HandlerFunc {
 		"empty write":      func(w W, r R) { w.Write(nil) },
 		"html":             headers(200, "<html>hi"),
 		"png":              headers(200, "\x89PNG\r\n\x1a\n"),
-		"sniff in pieces":  func(w W, r R) { io.WriteString(w, "<ht"); io.WriteString(w, "ml>"+long) },
-		"long":             headers(200, long),
-		"long with length": headers(200, long, "Content-Length", fmt.Sprint(len(long))),
+		"sniff in pieces":  func(w W, r R) { io.WriteString(w, "<ht"); io.WriteString(w, "ml>"+servertest.LongText) },
+		"long":             headers(200, servertest.LongText),
+		"long with length": headers(200, servertest.LongText, "Content-Length", fmt.Sprint(len(servertest.LongText))),
 		"many writes": func(w W, r R) {
 			for i := range 20_000 {
 				fmt.Fprintln(w, i)
@@ -201,7 +200,7 @@ func behaviours(file string) map[string]http.HandlerFunc {
 			w.Header().Set("Trailer", "E")
 			w.WriteHeader(204)
 			_, err := w.Write([]byte("x"))
-			must(err == http.ErrBodyNotAllowed)
+			testkit.Assert(err == http.ErrBodyNotAllowed)
 		},
 		"read after close":     func(w W, r R) { r.Body.Close(); _, err := r.Body.Read(make([]byte, 1)); fmt.Fprint(w, err) },
 		"trailers after close": func(w W, r R) { r.Body.Read(make([]byte, 1)); r.Body.Close(); fmt.Fprint(w, r.Trailer) },
@@ -213,16 +212,22 @@ func behaviours(file string) map[string]http.HandlerFunc {
 			r.Header.Set("Content-Type", "application/x-www-form-urlencoded")
 			fmt.Fprint(w, r.FormValue("a"))
 		},
-		"changes its request":   func(w W, r R) { r.Header.Set("Connection", "close"); r.Close = true; io.WriteString(w, "x") },
-		"serve file":            func(w W, r R) { http.ServeFile(w, r, file) },
-		"serve range":           func(w W, r R) { r.Header.Set("Range", "bytes=10-70009"); http.ServeFile(w, r, file) },
-		"copy file":             func(w W, r R) { copyFile(w, file) },
-		"copy file with length": func(w W, r R) { w.Header().Set("Content-Length", fmt.Sprint(len(long))); copyFile(w, file) },
-		"copy short file":       func(w W, r R) { w.Header().Set("Content-Length", fmt.Sprint(len(long)+1)); copyFile(w, file) },
-		"timeout handler":       http.TimeoutHandler(headers(201, "x", "A", "1"), time.Minute, "").ServeHTTP,
+		"changes its request": func(w W, r R) { r.Header.Set("Connection", "close"); r.Close = true; io.WriteString(w, "x") },
+		"serve file":          func(w W, r R) { http.ServeFile(w, r, file) },
+		"serve range":         func(w W, r R) { r.Header.Set("Range", "bytes=10-70009"); http.ServeFile(w, r, file) },
+		"copy file":           func(w W, r R) { copyFile(w, file) },
+		"copy file with length": func(w W, r R) {
+			w.Header().Set("Content-Length", fmt.Sprint(len(servertest.LongText)))
+			copyFile(w, file)
+		},
+		"copy short file": func(w W, r R) {
+			w.Header().Set("Content-Length", fmt.Sprint(len(servertest.LongText)+1))
+			copyFile(w, file)
+		},
+		"timeout handler": http.TimeoutHandler(headers(201, "x", "A", "1"), time.Minute, "").ServeHTTP,
 		"hijack": func(w W, r R) {
 			c, rw, err := http.NewResponseController(w).Hijack()
-			must(err == nil)
+			testkit.Assert(err == nil)
 			defer c.Close()
 			_, werr := w.Write([]byte("x"))
 			_, _, again := http.NewResponseController(w).Hijack()
@@ -233,22 +238,16 @@ func behaviours(file string) map[string]http.HandlerFunc {
 	}
 }
 
-func must(ok bool) {
-	if !ok {
-		panic("the handler saw something unexpected")
-	}
-}
-
 func copyFile(w io.Writer, name string) {
 	f, err := os.Open(name)
-	must(err == nil)
+	testkit.Assert(err == nil)
 	defer f.Close()
 	io.Copy(w, f)
 }
 
 func longFile(t *testing.T) string {
 	file := filepath.Join(t.TempDir(), "long")
-	check(t, os.WriteFile(file, []byte(long), 0o600))
+	testkit.Check(t, os.WriteFile(file, []byte(servertest.LongText), 0o600))
 	return file
 }
 
@@ -263,12 +262,12 @@ func withLast(h http.Handler) http.Handler {
 
 func TestRepliesLookAsUnderNetHTTP(t *testing.T) {
 	requests := map[string]string{
-		"GET":        get("/"),
-		"HEAD":       request("HEAD /", "", ""),
-		"POST":       post("/", "a=1&b=2"),
-		"chunked":    chunked("/", "3\r\na=1\r\n0\r\nT: 1\r\n\r\n"),
-		"last POST":  request("POST /", "Connection: close\r\nContent-Length: 3\r\n", "a=1"),
-		"close":      request("GET /", "Connection: close\r\n", ""),
+		"GET":        servertest.Get("/"),
+		"HEAD":       servertest.Request("HEAD /", "", ""),
+		"POST":       servertest.Post("/", "a=1&b=2"),
+		"chunked":    servertest.Chunked("/", "3\r\na=1\r\n0\r\nT: 1\r\n\r\n"),
+		"last POST":  servertest.Request("POST /", "Connection: close\r\nContent-Length: 3\r\n", "a=1"),
+		"close":      servertest.Request("GET /", "Connection: close\r\n", ""),
 		"1.0":        "GET / HTTP/1.0\r\n\r\n",
 		"keep-alive": "GET / HTTP/1.0\r\nConnection: keep-alive\r\n\r\n",
 	}
@@ -278,19 +277,19 @@ func TestRepliesLookAsUnderNetHTTP(t *testing.T) {
 	}
 	for name, h := range behaviours(longFile(t)) {
 		t.Run(name, func(t *testing.T) {
-			oracle := oracleKind.serve(t, withLast(h))
-			var sites []*site
-			for _, k := range everyKind {
-				sites = append(sites, k.serve(t, withLast(h)))
+			oracle := servertest.NetHTTP.Serve(t, withLast(h))
+			var servers []*servertest.Server
+			for _, mode := range servertest.AllHTTP1Modes {
+				servers = append(servers, mode.Serve(t, withLast(h)))
 			}
 			for method, raw := range requests {
 				if deliberate[name+"/"+method] {
 					continue
 				}
-				want := oracle.transcript(raw)
-				for _, site := range sites {
-					if got := site.transcript(raw); got != want {
-						t.Errorf("%s on %s:\n%s\nnet/http:\n%s", method, site.kind.name, got, want)
+				want := oracle.Transcript(raw)
+				for _, ts := range servers {
+					if got := ts.Transcript(raw); got != want {
+						t.Errorf("%s on %s:\n%s\nnet/http:\n%s", method, ts.Mode.Name, got, want)
 						break
 					}
 				}
@@ -316,21 +315,21 @@ func TestRandomHandlersBehaveAsUnderNetHTTP(t *testing.T) {
 			case 3:
 				w.(http.Flusher).Flush()
 			case 4:
-				io.WriteString(w, long[:20_000+rng.IntN(50_000)])
+				io.WriteString(w, servertest.LongText[:20_000+rng.IntN(50_000)])
 			case 5:
 				io.CopyN(io.Discard, r.Body, rng.Int64N(4))
 			default:
-				w.Write([]byte(long[:rng.IntN(200)]))
+				w.Write([]byte(servertest.LongText[:rng.IntN(200)]))
 			}
 		}
 	}))
-	oracle := oracleKind.serve(t, h)
-	on(t, engines, func(t *testing.T, k kind) {
+	oracle := servertest.NetHTTP.Serve(t, h)
+	servertest.Run(t, servertest.HTTP1Modes, func(t *testing.T, mode servertest.Mode) {
 		// Behind FromHTTP, the bridge is built on demand.
-		for _, site := range []*site{k.serve(t, h), k.serve(t, brisk.FromHTTP(h))} {
+		for _, ts := range []*servertest.Server{mode.Serve(t, h), mode.Serve(t, brisk.FromHTTP(h))} {
 			for seed := range 150 {
-				raw := post(fmt.Sprint("/?", seed), "body") + get(fmt.Sprint("/?", seed+1000))
-				if got, want := site.transcript(raw), oracle.transcript(raw); got != want {
+				raw := servertest.Post(fmt.Sprint("/?", seed), "body") + servertest.Get(fmt.Sprint("/?", seed+1000))
+				if got, want := ts.Transcript(raw), oracle.Transcript(raw); got != want {
 					t.Fatalf("seed %d:\n%s\nnet/http:\n%s", seed, got, want)
 				}
 			}

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/briskhttp/brisk"
+	"github.com/briskhttp/brisk/internal/servertest"
 	"github.com/briskhttp/brisk/internal/testkit"
 )
 
@@ -37,7 +38,7 @@ func randomRequest(rng *rand.Rand) string {
 }
 
 // objection returns the text of the panic of f, without the places in it.
-func objection(f func()) (text string) {
+func panicText(f func()) (text string) {
 	defer func() {
 		if v := recover(); v != nil {
 			text = regexp.MustCompile(`^brisk: |:\d+\)`).ReplaceAllString(fmt.Sprint(v), "")
@@ -57,7 +58,7 @@ func TestRouterAgreesWithServeMux(t *testing.T) {
 	}
 	plain := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { w.Header().Set("Route", tell(r.Pattern, r.PathValue)) })
 	native := func(c brisk.Ctx) error {
-		must(string(c.Raw().Param("w0")) == c.Param("w0"))
+		testkit.Assert(string(c.Raw().Param("w0")) == c.Param("w0"))
 		c.SetHeader("Route", tell(c.Pattern(), c.Param))
 		return nil
 	}
@@ -67,19 +68,19 @@ func TestRouterAgreesWithServeMux(t *testing.T) {
 			rng, mux, router := rand.New(rand.NewPCG(seed, 0)), http.NewServeMux(), brisk.NewRouter()
 			for range 1 + rng.IntN(60) {
 				pattern, h := randomPattern(rng), []brisk.Handler{native, brisk.FromHTTP(plain)}[rng.IntN(2)]
-				got, want := objection(func() { router.Handle(pattern, h) }), objection(func() { mux.Handle(pattern, plain) })
+				got, want := panicText(func() { router.Handle(pattern, h) }), panicText(func() { mux.Handle(pattern, plain) })
 				// ServeMux may name any one of several patterns that conflict.
 				if (got == "") != (want == "") || strings.Contains(want, "conflicts") != (strings.Count(got, "router_test.go") == 2) {
 					t.Fatalf("%q: %s\nServeMux: %s", pattern, got, want)
 				}
 			}
-			oracle, ours := oracleKind.serve(t, mux).dial(), []*peer{defaultKind.serve(t, router).dial(), oracleKind.serve(t, router).dial()}
+			oracle, ours := servertest.NetHTTP.Serve(t, mux).Dial(), []*servertest.RawConn{servertest.Default.Serve(t, router).Dial(), servertest.NetHTTP.Serve(t, router).Dial()}
 			for range 150 {
 				raw := randomRequest(rng)
-				ask := func(p *peer) string {
-					res, err := http.ReadResponse(p.send(raw).r, &http.Request{Method: strings.Fields(raw)[0]})
-					check(t, err)
-					bodyOf(t, res)
+				ask := func(conn *servertest.RawConn) string {
+					res, err := http.ReadResponse(conn.Send(raw).Reader, &http.Request{Method: strings.Fields(raw)[0]})
+					testkit.Check(t, err)
+					servertest.ReadBody(t, res)
 					statuses[res.StatusCode]++
 					// ServeMux decodes the path of a redirect, or escapes it twice.
 					if strings.Contains(raw, "%") {
@@ -88,8 +89,8 @@ func TestRouterAgreesWithServeMux(t *testing.T) {
 					return fmt.Sprint(res.StatusCode, res.Header["Route"], res.Header["Allow"], res.Header["Location"])
 				}
 				want := ask(oracle)
-				for _, p := range ours {
-					if got := ask(p); got != want {
+				for _, conn := range ours {
+					if got := ask(conn); got != want {
 						t.Fatalf("%q among %q:\n%s\nServeMux: %s", raw, router.Routes(), got, want)
 					}
 				}
@@ -103,15 +104,15 @@ func TestRouterAgreesWithServeMux(t *testing.T) {
 
 func TestRedirectsKeepThePathAndTheHost(t *testing.T) {
 	router := brisk.NewRouter()
-	router.Handle("/{dir}/", pong)
-	on(t, hosts, func(t *testing.T, k kind) {
-		p := k.serve(t, router).dial()
+	router.Handle("/{dir}/", servertest.Pong)
+	servertest.Run(t, servertest.HandlerModes, func(t *testing.T, mode servertest.Mode) {
+		conn := mode.Serve(t, router).Dial()
 		for target, want := range map[string]string{
 			"/a%2Fb?c=d": "/a%2Fb/?c=d", "/x/../a%20b/c": "/a%20b/c", `/\evil.example`: "/%5Cevil.example/", "//evil.example/": "/evil.example/",
 		} {
-			equal(t, target, p.send(get(target)).expect(307, "").Header.Get("Location"), want)
+			testkit.Equal(t, target, conn.Send(servertest.Get(target)).Expect(307, "").Header.Get("Location"), want)
 		}
-		p.send(get("/a%2Fb+c\"/")).expect(200, "pong")
+		conn.Send(servertest.Get("/a%2Fb+c\"/")).Expect(200, "pong")
 	})
 }
 
@@ -142,10 +143,10 @@ func TestGroupsMountsAndFallbacks(t *testing.T) {
 	inner.Get("/shops/{ignored}/inner/{id}", tell)
 	shop.Mount("/inner", inner)
 	shop.Mount("/plain/", http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { fmt.Fprint(w, r.URL, " ", r.PathValue("shop")) }))
-	equal(t, "routes", fmt.Sprint(items.Routes()[:2]), "[GET /shops/{shop}/items PUT /shops/{shop}/items/{id}]")
+	testkit.Equal(t, "routes", fmt.Sprint(items.Routes()[:2]), "[GET /shops/{shop}/items PUT /shops/{shop}/items/{id}]")
 
-	on(t, hosts, func(t *testing.T, k kind) {
-		p := k.serve(t, router).dial()
+	servertest.Run(t, servertest.HandlerModes, func(t *testing.T, mode servertest.Mode) {
+		conn := mode.Serve(t, router).Dial()
 		for line, want := range map[string]string{
 			"GET /shops/7/items":       "200 [1 2 shop late] GET /shops/{shop}/items 7 ",
 			"PUT /shops/7/items/8":     "200 [1 2 shop late route] PUT /shops/{shop}/items/{id} 7 8",
@@ -158,8 +159,8 @@ func TestGroupsMountsAndFallbacks(t *testing.T) {
 			"PUT /shops/7/plain":       "200 [1 2 shop late] /shops/7/plain 7",
 			"GET /shops/7/plain/a?b":   "200 [1 2 shop late] /shops/7/plain/a?b 7",
 		} {
-			res, body := p.send(request(line, "", "")).response()
-			equal(t, line, fmt.Sprint(res.StatusCode, res.Header["Passed"], " ", body), want)
+			res, body := conn.Send(servertest.Request(line, "", "")).ReadResponse()
+			testkit.Equal(t, line, fmt.Sprint(res.StatusCode, res.Header["Passed"], " ", body), want)
 		}
 	})
 
@@ -172,7 +173,7 @@ func TestGroupsMountsAndFallbacks(t *testing.T) {
 		"belong on the root":      func() { shop.NotFound(tell) },
 		"matches the same":        func() { router.Get("/shops/{other}/items", tell) },
 	} {
-		contains(t, "panic", objection(mistake), want)
+		testkit.Contains(t, "panic", panicText(mistake), want)
 	}
 }
 
@@ -188,7 +189,7 @@ func (w *statusWriter) WriteHeader(status int) {
 
 func TestEverythingCrossesNetHTTPMiddleware(t *testing.T) {
 	type key string
-	on(t, hosts, func(t *testing.T, k kind) {
+	servertest.Run(t, servertest.HandlerModes, func(t *testing.T, mode servertest.Mode) {
 		seen, router := make(chan string, 10), brisk.NewRouter()
 		router.SetJSON(brisk.JSONCodec{Unmarshal: json.Unmarshal, Marshal: func(v any) ([]byte, error) { return fmt.Append(nil, "own ", v), nil }})
 		router.Use(func(next brisk.Handler) brisk.Handler {
@@ -210,31 +211,31 @@ func TestEverythingCrossesNetHTTPMiddleware(t *testing.T) {
 			return c.JSON(201, []any{c.Param("id"), c.Context().Value(key("outer")), c.Context().Value(key("middle"))})
 		})
 		router.Get("/fail", func(brisk.Ctx) error { return errors.New("once") })
-		site := k.serve(t, router)
-		p := site.dial()
-		p.send(get("/ok/7")).expect(201, "own [7 o m]")
-		equal(t, "seen", <-seen+"; "+<-seen, "plain 201 GET /ok/{id} 7 o; native 201 <nil>")
-		p.send(get("/fail")).expect(500, internalError)
-		equal(t, "seen", <-seen+"; "+<-seen, "plain 500 GET /fail  o; native 500 once")
-		equal(t, "times logged", strings.Count(site.log.String(), "once"), 1)
+		ts := mode.Serve(t, router)
+		conn := ts.Dial()
+		conn.Send(servertest.Get("/ok/7")).Expect(201, "own [7 o m]")
+		testkit.Equal(t, "seen", <-seen+"; "+<-seen, "plain 201 GET /ok/{id} 7 o; native 201 <nil>")
+		conn.Send(servertest.Get("/fail")).Expect(500, servertest.InternalErrorBody)
+		testkit.Equal(t, "seen", <-seen+"; "+<-seen, "plain 500 GET /fail  o; native 500 once")
+		testkit.Equal(t, "times logged", strings.Count(ts.Log.String(), "once"), 1)
 	})
 }
 
 func TestHandlerMayOutliveTimeoutHandler(t *testing.T) {
-	on(t, hosts, func(t *testing.T, k kind) {
+	servertest.Run(t, servertest.HandlerModes, func(t *testing.T, mode servertest.Mode) {
 		proceed, late, router := make(chan bool), make(chan string, 1), brisk.NewRouter()
-		router.Get("/quick/{id}", pong)
+		router.Get("/quick/{id}", servertest.Pong)
 		router.Post("/slow/{id}", func(c brisk.Ctx) error {
 			<-proceed
 			_, err := io.ReadAll(c)
 			late <- fmt.Sprint(c.Param("id"), c.Header("A"), " ", err != nil, " ", c.Context().Err())
-			return pong(c)
+			return servertest.Pong(c)
 		}, brisk.FromHTTPMiddleware(func(h http.Handler) http.Handler { return http.TimeoutHandler(h, 10*time.Millisecond, "late") }))
-		p := k.serve(t, router).dial()
-		p.send(request("POST /slow/mine", "A: mine\r\nContent-Length: 1\r\n", "x")).expect(503, "late")
-		p.send(request("GET /quick/other", "A: other\r\n", "")).expect(200, "pong")
+		conn := mode.Serve(t, router).Dial()
+		conn.Send(servertest.Request("POST /slow/mine", "A: mine\r\nContent-Length: 1\r\n", "x")).Expect(503, "late")
+		conn.Send(servertest.Request("GET /quick/other", "A: other\r\n", "")).Expect(200, "pong")
 		close(proceed)
-		equal(t, "the late handler saw", testkit.Receive(t, late, "it"), "minemine true context deadline exceeded")
-		p.send(get("/quick/1")).expect(200, "pong")
+		testkit.Equal(t, "the late handler saw", testkit.Receive(t, late, "it"), "minemine true context deadline exceeded")
+		conn.Send(servertest.Get("/quick/1")).Expect(200, "pong")
 	})
 }

@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"github.com/briskhttp/brisk"
+	"github.com/briskhttp/brisk/internal/servertest"
 	"github.com/briskhttp/brisk/internal/testkit"
 )
 
@@ -42,14 +43,14 @@ func TestIPv6(t *testing.T) {
 	server := &brisk.Server{Handler: brisk.Handler(func(c brisk.Ctx) error { return c.Text(200, c.RemoteAddr()) })}
 	go server.Serve(l)
 	defer server.Close()
-	p := (&site{t: t, kind: defaultKind, listener: l}).dial()
-	p.send(get("/")).expect(200, p.LocalAddr().String())
+	conn := servertest.Default.Attach(t, l).Dial()
+	conn.Send(servertest.Get("/")).Expect(200, conn.LocalAddr().String())
 }
 
 func TestOptionsStarCanReachTheHandler(t *testing.T) {
-	on(t, engines, func(t *testing.T, k kind) {
-		site := k.start(t, &brisk.Server{Handler: pong, DisableGeneralOptionsHandler: true})
-		site.dial().send(request("OPTIONS *", "", "")).expect(200, "pong")
+	servertest.Run(t, servertest.HTTP1Modes, func(t *testing.T, mode servertest.Mode) {
+		ts := mode.Start(t, &brisk.Server{Handler: servertest.Pong, DisableGeneralOptionsHandler: true})
+		ts.Dial().Send(servertest.Request("OPTIONS *", "", "")).Expect(200, "pong")
 	})
 }
 
@@ -59,14 +60,14 @@ type guarded struct{ brisk.Handler }
 func (guarded) ServeHTTP(w http.ResponseWriter, r *http.Request) { w.WriteHeader(401) }
 
 func TestEmbeddedNativeHandlerIsNotCalledDirectly(t *testing.T) {
-	defaultKind.serve(t, guarded{pong}).dial().send(get("/")).expect(401, "")
+	servertest.Default.Serve(t, guarded{servertest.Pong}).Dial().Send(servertest.Get("/")).Expect(401, "")
 }
 
 func TestHooksSeeWhatTheyDoUnderNetHTTP(t *testing.T) {
-	history := func(k kind, raw ...string) string {
+	history := func(mode servertest.Mode, raw ...string) string {
 		var states []string
 		ended := make(chan bool)
-		p := k.start(t, &brisk.Server{
+		conn := mode.Start(t, &brisk.Server{
 			ConnState: func(c net.Conn, state http.ConnState) {
 				if states = append(states, fmt.Sprintf("%T %v", c, state)); state == http.StateClosed || state == http.StateHijacked {
 					close(ended)
@@ -79,29 +80,29 @@ func TestHooksSeeWhatTheyDoUnderNetHTTP(t *testing.T) {
 					c.Close()
 				}
 			}),
-		}).dial()
+		}).Dial()
 		for _, r := range raw {
-			p.send(r).response()
+			conn.Send(r).ReadResponse()
 		}
-		p.Close()
+		conn.Close()
 		testkit.Receive(t, ended, "the last state")
 		return strings.Join(states, ", ")
 	}
 	for _, secure := range []bool{false, true} {
-		ours, theirs := defaultKind, oracleKind
-		ours.secure, theirs.secure = secure, secure
-		for _, raw := range [][]string{nil, {get("/"), get("/")}, {get("/"), lastRequest}, {get("/hijack")}} {
-			equal(t, "states", history(ours, raw...), history(theirs, raw...))
+		ours, theirs := servertest.Default, servertest.NetHTTP
+		ours.TLS, theirs.TLS = secure, secure
+		for _, raw := range [][]string{nil, {servertest.Get("/"), servertest.Get("/")}, {servertest.Get("/"), servertest.LastRequest}, {servertest.Get("/hijack")}} {
+			testkit.Equal(t, "states", history(ours, raw...), history(theirs, raw...))
 		}
 	}
 
 	type key struct{}
-	defaultKind.start(t, &brisk.Server{
+	servertest.Default.Start(t, &brisk.Server{
 		ConnContext: func(ctx context.Context, c net.Conn) context.Context {
 			return context.WithValue(ctx, key{}, fmt.Sprintf("%T %v", c, ctx.Value(http.ServerContextKey) != nil))
 		},
 		Handler: brisk.Handler(func(c brisk.Ctx) error { return c.Text(200, c.Context().Value(key{}).(string)) }),
-	}).dial().send(get("/")).expect(200, "*net.TCPConn true")
+	}).Dial().Send(servertest.Get("/")).Expect(200, "*net.TCPConn true")
 }
 
 // A gate is a handler that holds /busy until it is opened, and hijacks /hijack.
@@ -129,90 +130,90 @@ func (g gate) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 }
 
 func TestShutdown(t *testing.T) {
-	on(t, everyKind, func(t *testing.T, k kind) {
+	servertest.Run(t, servertest.AllHTTP1Modes, func(t *testing.T, mode servertest.Mode) {
 		t.Parallel()
 		g, told := newGate(), make(chan bool)
 		server := &brisk.Server{Handler: g}
 		server.RegisterOnShutdown(sync.OnceFunc(func() { close(told) }))
-		site := k.start(t, server)
-		silent, err := site.dialPlain(t.Context(), "", "")
-		check(t, err)
+		ts := mode.Start(t, server)
+		silent, err := ts.DialContext(t.Context(), "", "")
+		testkit.Check(t, err)
 		defer silent.Close()
-		stalled, arriving := site.dial().send("GET"), site.dial().send("GET")
-		idle, busy, hijacked := site.dial(), site.dial().send(get("/busy")), site.dial().send(get("/hijack"))
-		idle.send(get("/")).expect(200, "done")
+		stalled, arriving := ts.Dial().Send("GET"), ts.Dial().Send("GET")
+		idle, busy, hijacked := ts.Dial(), ts.Dial().Send(servertest.Get("/busy")), ts.Dial().Send(servertest.Get("/hijack"))
+		idle.Send(servertest.Get("/")).Expect(200, "done")
 		<-g.entered
 		<-g.entered
 
 		done := make(chan error)
 		go func() { done <- server.Shutdown(context.Background()) }()
-		equal(t, "Serve", testkit.Receive(t, site.served, "Serve"), http.ErrServerClosed)
+		testkit.Equal(t, "Serve", testkit.Receive(t, ts.Served, "Serve"), http.ErrServerClosed)
 		testkit.Receive(t, told, "RegisterOnShutdown")
-		arriving.send(get("/")[3:]).expect(200, "done")
-		idle.expectClosed()
-		stalled.expectClosed()
+		arriving.Send(servertest.Get("/")[3:]).Expect(200, "done")
+		idle.ExpectClosed()
+		stalled.ExpectClosed()
 
 		late, cancel := context.WithCancel(context.Background())
 		cancel()
-		equal(t, "Shutdown with a request running", server.Shutdown(late), context.Canceled)
+		testkit.Equal(t, "Shutdown with a request running", server.Shutdown(late), context.Canceled)
 		close(g.open)
-		equal(t, "close", busy.expect(200, "done").Close, true)
-		check(t, testkit.Receive(t, done, "Shutdown"))
-		check(t, server.Shutdown(late))
+		testkit.Equal(t, "close", busy.Expect(200, "done").Close, true)
+		testkit.Check(t, testkit.Receive(t, done, "Shutdown"))
+		testkit.Check(t, server.Shutdown(late))
 
-		line, err := hijacked.send("alive\n").r.ReadString('\n')
-		check(t, err)
-		equal(t, "hijacked", line, "alive\n")
-		equal(t, "Serve again", server.Serve(k.listen(t)), http.ErrServerClosed)
-		equal(t, "ListenAndServe again", server.ListenAndServe(), http.ErrServerClosed)
+		line, err := hijacked.Send("alive\n").Reader.ReadString('\n')
+		testkit.Check(t, err)
+		testkit.Equal(t, "hijacked", line, "alive\n")
+		testkit.Equal(t, "Serve again", server.Serve(mode.Listen(t)), http.ErrServerClosed)
+		testkit.Equal(t, "ListenAndServe again", server.ListenAndServe(), http.ErrServerClosed)
 	})
 }
 
 func TestClose(t *testing.T) {
-	on(t, everyKind, func(t *testing.T, k kind) {
+	servertest.Run(t, servertest.AllHTTP1Modes, func(t *testing.T, mode servertest.Mode) {
 		g := newGate()
 		server := &brisk.Server{Handler: g}
-		site := k.start(t, server)
-		idle, busy := site.dial(), site.dial().send(get("/busy"))
-		idle.send(get("/")).expect(200, "done")
+		ts := mode.Start(t, server)
+		idle, busy := ts.Dial(), ts.Dial().Send(servertest.Get("/busy"))
+		idle.Send(servertest.Get("/")).Expect(200, "done")
 		<-g.entered
-		check(t, server.Close())
-		equal(t, "Serve", testkit.Receive(t, site.served, "Serve"), http.ErrServerClosed)
-		equal(t, "cancelled", testkit.Receive(t, g.entered, "the context"), false)
-		idle.expectClosed()
-		busy.expectClosed()
+		testkit.Check(t, server.Close())
+		testkit.Equal(t, "Serve", testkit.Receive(t, ts.Served, "Serve"), http.ErrServerClosed)
+		testkit.Equal(t, "cancelled", testkit.Receive(t, g.entered, "the context"), false)
+		idle.ExpectClosed()
+		busy.ExpectClosed()
 	})
 }
 
 func TestClosingTheListenerEndsServeOnly(t *testing.T) {
-	on(t, everyKind, func(t *testing.T, k kind) {
-		site := k.serve(t, pong)
-		p := site.dial()
-		p.send(get("/")).expect(200, "pong")
-		site.listener.Close()
-		equal(t, "Serve says closed", errors.Is(testkit.Receive(t, site.served, "Serve"), net.ErrClosed), true)
-		p.send(get("/")).expect(200, "pong")
+	servertest.Run(t, servertest.AllHTTP1Modes, func(t *testing.T, mode servertest.Mode) {
+		ts := mode.Serve(t, servertest.Pong)
+		conn := ts.Dial()
+		conn.Send(servertest.Get("/")).Expect(200, "pong")
+		ts.Listener.Close()
+		testkit.Equal(t, "Serve says closed", errors.Is(testkit.Receive(t, ts.Served, "Serve"), net.ErrClosed), true)
+		conn.Send(servertest.Get("/")).Expect(200, "pong")
 	})
 }
 
 func TestKeepAlivesCanBeTurnedOff(t *testing.T) {
-	on(t, engines, func(t *testing.T, k kind) {
-		server := &brisk.Server{Handler: pong}
-		site := k.start(t, server)
-		idle := site.dial()
-		idle.send(get("/")).expect(200, "pong")
+	servertest.Run(t, servertest.HTTP1Modes, func(t *testing.T, mode servertest.Mode) {
+		server := &brisk.Server{Handler: servertest.Pong}
+		ts := mode.Start(t, server)
+		idle := ts.Dial()
+		idle.Send(servertest.Get("/")).Expect(200, "pong")
 		server.SetKeepAlivesEnabled(false)
-		idle.expectClosed()
-		equal(t, "close", site.dial().send(get("/")).expect(200, "pong").Close, true)
+		idle.ExpectClosed()
+		testkit.Equal(t, "close", ts.Dial().Send(servertest.Get("/")).Expect(200, "pong").Close, true)
 		server.SetKeepAlivesEnabled(true)
-		equal(t, "close", site.dial().send(get("/")).expect(200, "pong").Close, false)
+		testkit.Equal(t, "close", ts.Dial().Send(servertest.Get("/")).Expect(200, "pong").Close, false)
 	})
 }
 
 func TestRunDrains(t *testing.T) {
-	on(t, []kind{defaultKind, portableKind}, func(t *testing.T, k kind) {
+	servertest.Run(t, []servertest.Mode{servertest.Default, servertest.Portable}, func(t *testing.T, mode servertest.Mode) {
 		t.Parallel()
-		server := &brisk.Server{Portable: k.portable, DrainDelay: time.Second, Handler: brisk.Handler(func(c brisk.Ctx) error {
+		server := &brisk.Server{Portable: mode.Portable, DrainDelay: time.Second, Handler: brisk.Handler(func(c brisk.Ctx) error {
 			if c.Path() == "/stream" {
 				c.Flush()
 				<-brisk.Draining(c.Context())
@@ -225,18 +226,18 @@ func TestRunDrains(t *testing.T) {
 				return c.Text(200, "ready")
 			}
 		})}
-		site := &site{t: t, kind: k, listener: k.listen(t)}
+		ts := mode.Attach(t, mode.Listen(t))
 		ctx, stop := context.WithCancel(context.Background())
 		done := make(chan error)
-		go func() { done <- server.RunOn(ctx, site.listener) }()
-		site.dial().send(get("/")).expect(200, "ready")
-		stream := site.dial().send(get("/stream")).head()
+		go func() { done <- server.RunOn(ctx, ts.Listener) }()
+		ts.Dial().Send(servertest.Get("/")).Expect(200, "ready")
+		stream := ts.Dial().Send(servertest.Get("/stream")).ReadHeader()
 		start := time.Now()
 		stop()
-		equal(t, "stream", bodyOf(t, stream), "draining <nil>")
-		equal(t, "close", site.dial().send(get("/")).expect(200, "draining <nil>").Close, true)
-		check(t, testkit.Receive(t, done, "Run"))
-		equal(t, "stopped early", time.Since(start) < server.DrainDelay, false)
+		testkit.Equal(t, "stream", servertest.ReadBody(t, stream), "draining <nil>")
+		testkit.Equal(t, "close", ts.Dial().Send(servertest.Get("/")).Expect(200, "draining <nil>").Close, true)
+		testkit.Check(t, testkit.Receive(t, done, "Run"))
+		testkit.Equal(t, "stopped early", time.Since(start) < server.DrainDelay, false)
 	})
 }
 
@@ -249,14 +250,14 @@ func TestRunGivesUpAfterDrainTimeout(t *testing.T) {
 	ctx, stop := context.WithCancel(context.Background())
 	done := make(chan error)
 	go func() { done <- server.Run(ctx) }()
-	site := &site{t: t, kind: defaultKind, listener: <-addr}
-	taken := (&brisk.Server{Addr: site.listener.Addr().String()}).Run(ctx)
-	contains(t, "a port in use", fmt.Sprint(taken), "listen")
-	p := site.dial().send(get("/busy"))
+	ts := servertest.Default.Attach(t, <-addr)
+	taken := (&brisk.Server{Addr: ts.Listener.Addr().String()}).Run(ctx)
+	testkit.Contains(t, "a port in use", fmt.Sprint(taken), "listen")
+	conn := ts.Dial().Send(servertest.Get("/busy"))
 	<-g.entered
 	stop()
-	contains(t, "error", fmt.Sprint(testkit.Receive(t, done, "Run")), "DrainTimeout of 20ms")
-	p.expectClosed()
+	testkit.Contains(t, "error", fmt.Sprint(testkit.Receive(t, done, "Run")), "DrainTimeout of 20ms")
+	conn.ExpectClosed()
 }
 
 // A faultyListener's connections call fail in place of their second Read.
@@ -288,27 +289,27 @@ func TestFailingConnectionEndsItsRequestOnly(t *testing.T) {
 		func() error { return os.ErrDeadlineExceeded }, // a timeout that nobody asked for
 		func() error { panic("in Read") },
 	} {
-		l := faultyListener{defaultKind.listen(t), fail}
+		l := faultyListener{servertest.Default.Listen(t), fail}
 		server := &brisk.Server{ErrorLog: log.New(io.Discard, "", 0), Handler: brisk.Handler(func(c brisk.Ctx) error {
 			<-c.Context().Done()
-			return pong(c)
+			return servertest.Pong(c)
 		})}
 		go server.Serve(l)
-		p := (&site{t: t, kind: defaultKind, listener: l}).dial()
-		p.send(get("/")).expect(200, "pong")
-		p.expectClosed()
+		conn := servertest.Default.Attach(t, l).Dial()
+		conn.Send(servertest.Get("/")).Expect(200, "pong")
+		conn.ExpectClosed()
 		server.Close()
 	}
 }
 
 func TestPanickingHookEndsItsConnectionOnly(t *testing.T) {
 	var active atomic.Int32
-	site := defaultKind.start(t, &brisk.Server{Handler: pong, ConnState: func(_ net.Conn, state http.ConnState) {
+	ts := servertest.Default.Start(t, &brisk.Server{Handler: servertest.Pong, ConnState: func(_ net.Conn, state http.ConnState) {
 		if state == http.StateActive && active.Add(1) == 1 {
 			panic("in the hook")
 		}
 	}})
-	site.dial().send(get("/")).expectClosed()
-	site.dial().send(get("/")).expect(200, "pong")
-	contains(t, "log", site.log.String(), "in the hook")
+	ts.Dial().Send(servertest.Get("/")).ExpectClosed()
+	ts.Dial().Send(servertest.Get("/")).Expect(200, "pong")
+	testkit.Contains(t, "log", ts.Log.String(), "in the hook")
 }

@@ -29,7 +29,7 @@ func Browser(t testing.TB, url string, flags ...string) *exec.Cmd {
 	t.Cleanup(cancel)
 	cmd := exec.CommandContext(ctx, program, append(flags, url)...)
 	cmd.Cancel = func() error { return cmd.Process.Signal(os.Interrupt) }
-	cmd.WaitDelay = Patience
+	cmd.WaitDelay = Timeout
 	return cmd
 }
 

@@ -14,8 +14,11 @@ import (
 	"time"
 )
 
-// Patience is how long a test waits for something that should come at once.
-const Patience = 10 * time.Second
+// Timeout is how long a test waits for something that should come at once.
+const Timeout = 10 * time.Second
+
+// Patience is another name for [Timeout].
+const Patience = Timeout
 
 // Program returns the path of an outside program. Where it is missing the test
 // is skipped, except in CI, where it fails.
@@ -48,7 +51,7 @@ func Receive[T any](t testing.TB, ch <-chan T, what string) T {
 	select {
 	case v := <-ch:
 		return v
-	case <-time.After(Patience):
+	case <-time.After(Timeout):
 		t.Fatalf("still waiting for %s", what)
 		panic("unreachable")
 	}
@@ -63,7 +66,7 @@ func Eventually(t testing.TB, what string, holds func() bool) {
 }
 
 func poll(holds func() bool) bool {
-	for end := time.Now().Add(Patience); !holds(); time.Sleep(2 * time.Millisecond) {
+	for end := time.Now().Add(Timeout); !holds(); time.Sleep(2 * time.Millisecond) {
 		if time.Now().After(end) {
 			return false
 		}
@@ -131,3 +134,17 @@ func Compute(d time.Duration) {
 	for began := time.Now(); time.Since(began) < d; {
 	}
 }
+
+// LiveHeap returns the bytes in use once garbage and pooled items are freed.
+func LiveHeap() int64 {
+	var stats runtime.MemStats
+	runtime.GC()
+	runtime.GC() // the second empties the pools
+	runtime.ReadMemStats(&stats)
+	return int64(stats.HeapAlloc)
+}
+
+// Zeros is a reader that never ends. For speed, it leaves the buffer as it is.
+type Zeros struct{}
+
+func (Zeros) Read(p []byte) (int, error) { return len(p), nil }

@@ -1,4 +1,4 @@
-package brisk_test
+package bind_test
 
 import (
 	"cmp"
@@ -13,6 +13,8 @@ import (
 	"time"
 
 	"github.com/briskhttp/brisk"
+	"github.com/briskhttp/brisk/internal/servertest"
+	"github.com/briskhttp/brisk/internal/testkit"
 )
 
 type Paging struct {
@@ -61,7 +63,7 @@ func multipartBody(fields ...string) (contentType, body string) {
 }
 
 func typed(line, contentType, body string) string {
-	return request(line, fmt.Sprintf("Content-Type: %s\r\nContent-Length: %d\r\n", contentType, len(body)), body)
+	return servertest.Request(line, fmt.Sprintf("Content-Type: %s\r\nContent-Length: %d\r\n", contentType, len(body)), body)
 }
 
 func TestBind(t *testing.T) {
@@ -77,7 +79,7 @@ func TestBind(t *testing.T) {
 		if err := c.Bind(&o); err != nil {
 			return err
 		}
-		if must(!o.Admin); o.Photo != nil {
+		if testkit.Assert(!o.Admin); o.Photo != nil {
 			f, _ := o.Photo.Open()
 			content, _ := io.ReadAll(f)
 			o.Name += " " + o.Photo.Filename + " " + string(content)
@@ -163,32 +165,32 @@ func TestBind(t *testing.T) {
 		{"/value", "", "", "500"},
 		{"/map", "", "", "500"},
 	}
-	on(t, hosts, func(t *testing.T, k kind) {
-		site := k.serve(t, router)
-		p := site.dial()
+	servertest.Run(t, servertest.HandlerModes, func(t *testing.T, mode servertest.Mode) {
+		ts := mode.Serve(t, router)
+		conn := ts.Dial()
 		for _, test := range tests {
-			res, got := p.send(typed("POST "+test.target, test.contentType, test.body)).response()
+			res, got := conn.Send(typed("POST "+test.target, test.contentType, test.body)).ReadResponse()
 			if res.StatusCode != 200 {
 				var problem struct {
 					Status int
 					Detail string
 					Fields map[string]string
 				}
-				check(t, json.Unmarshal([]byte(got), &problem))
-				equal(t, "type", res.Header.Get("Content-Type"), "application/problem+json")
+				testkit.Check(t, json.Unmarshal([]byte(got), &problem))
+				testkit.Equal(t, "type", res.Header.Get("Content-Type"), "application/problem+json")
 				got = fmt.Sprint(problem.Status, problem.Fields, " ", problem.Detail)
 			}
-			contains(t, fmt.Sprintf("%s %s %.60q", test.target, test.contentType, test.body), got, test.want)
+			testkit.Contains(t, fmt.Sprintf("%s %s %.60q", test.target, test.contentType, test.body), got, test.want)
 		}
-		contains(t, "log", site.log.String(), "needs a pointer")
-		contains(t, "log", site.log.String(), "UnmarshalText")
+		testkit.Contains(t, "log", ts.Log.String(), "needs a pointer")
+		testkit.Contains(t, "log", ts.Log.String(), "UnmarshalText")
 	})
 }
 
 func TestPartsStream(t *testing.T) {
-	on(t, hosts, func(t *testing.T, k kind) {
+	servertest.Run(t, servertest.HandlerModes, func(t *testing.T, mode servertest.Mode) {
 		arrived := make(chan bool, 10)
-		site := k.serve(t, brisk.Handler(func(c brisk.Ctx) error {
+		ts := mode.Serve(t, brisk.Handler(func(c brisk.Ctx) error {
 			c.SetBodyLimit(150_000)
 			account := ""
 			for part, err := range c.Parts() {
@@ -204,18 +206,18 @@ func TestPartsStream(t *testing.T) {
 			}
 			return c.Text(200, account)
 		}))
-		contentType, body := multipartBody(`a@C:\dir\a.txt`, long, "b", "x")
+		contentType, body := multipartBody(`a@C:\dir\a.txt`, servertest.LongText, "b", "x")
 		raw := typed("POST /", contentType, body)
-		p := site.dial().send(raw[:50_000])
+		conn := ts.Dial().Send(raw[:50_000])
 		<-arrived
-		p.send(raw[50_000:]).expect(200, `a "a.txt" 100000;b "" 1;`)
+		conn.Send(raw[50_000:]).Expect(200, `a "a.txt" 100000;b "" 1;`)
 
-		_, twice := multipartBody("a@a", long+long)
+		_, twice := multipartBody("a@a", servertest.LongText+servertest.LongText)
 		for raw, want := range map[string]int{
 			typed("POST /", contentType, body[:80]): 400, typed("POST /", contentType, body[:5000]): 400, typed("POST /", "application/json", "{}"): 415, typed("POST /", contentType, twice): 413,
 		} {
-			res, _ := site.dial().send(raw).response()
-			equal(t, "status", res.StatusCode, want)
+			res, _ := ts.Dial().Send(raw).ReadResponse()
+			testkit.Equal(t, "status", res.StatusCode, want)
 		}
 	})
 }

@@ -1,4 +1,4 @@
-package brisk_test
+package server_test
 
 import (
 	"bufio"
@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"github.com/briskhttp/brisk"
+	"github.com/briskhttp/brisk/internal/servertest"
 	"github.com/briskhttp/brisk/internal/testkit"
 )
 
@@ -50,8 +51,8 @@ func serveSpinners(t *testing.T) {
 		}
 		fmt.Println("left")
 	})
-	site := http2Kinds[0].start(t, &brisk.Server{Handler: mux, ReadTimeout: time.Hour, WriteTimeout: time.Hour})
-	fmt.Println(site.listener.Addr())
+	ts := servertest.H2C.Start(t, &brisk.Server{Handler: mux, ReadTimeout: time.Hour, WriteTimeout: time.Hour})
+	fmt.Println(ts.Listener.Addr())
 	io.Copy(io.Discard, os.Stdin)
 }
 
@@ -60,10 +61,10 @@ func startSpinServer(t *testing.T, procs int) (address string, lines <-chan stri
 	cmd := exec.Command(os.Args[0], "-test.run=^TestComputingHandlersArePreemptedAfterAnIdleSpell$")
 	cmd.Env = append(os.Environ(), spinServerVariable+"=1", fmt.Sprint("GOMAXPROCS=", procs))
 	_, err := cmd.StdinPipe()
-	check(t, err)
+	testkit.Check(t, err)
 	out, err := cmd.StdoutPipe()
-	check(t, err)
-	check(t, cmd.Start())
+	testkit.Check(t, err)
+	testkit.Check(t, cmd.Start())
 	t.Cleanup(func() { cmd.Process.Kill(); cmd.Wait() })
 	printed := make(chan string, 100)
 	go func() {
@@ -81,46 +82,46 @@ func TestComputingHandlersArePreemptedAfterAnIdleSpell(t *testing.T) {
 	}
 	type server struct {
 		name, path string
-		spinners   []*peer
-		other      *peer
+		spinners   []*servertest.RawConn
+		other      *servertest.RawConn
 		lines      <-chan string
 	}
 	var servers []server
 	for _, procs := range []int{1, 2, 4} {
 		for _, path := range []string{"/until-released", "/until-deadline", "/until-client-leaves"} {
 			address, lines := startSpinServer(t, procs)
-			var peers []*peer
+			var clients []*servertest.RawConn
 			for range procs + 1 {
 				c, err := net.Dial("tcp", address)
-				check(t, err)
+				testkit.Check(t, err)
 				defer c.Close()
-				p := &peer{Conn: c, t: t, r: bufio.NewReader(c)}
-				p.send(get("/")).response()
-				peers = append(peers, p)
+				conn := &servertest.RawConn{Conn: c, T: t, Reader: bufio.NewReader(c)}
+				conn.Send(servertest.Get("/")).ReadResponse()
+				clients = append(clients, conn)
 			}
-			servers = append(servers, server{fmt.Sprint(path[1:], "-on-", procs), path, peers[1:], peers[0], lines})
+			servers = append(servers, server{fmt.Sprint(path[1:], "-on-", procs), path, clients[1:], clients[0], lines})
 		}
 	}
 	time.Sleep(2500 * time.Millisecond) // until the workers have retired, and no timer is near
 	for _, s := range servers {
 		t.Run(s.name, func(t *testing.T) {
-			for _, p := range append(s.spinners, s.other) {
-				p.t = t
-				p.SetDeadline(time.Now().Add(testkit.Patience))
+			for _, conn := range append(s.spinners, s.other) {
+				conn.T = t
+				conn.SetDeadline(time.Now().Add(testkit.Timeout))
 			}
-			for _, p := range s.spinners {
-				p.send(get(s.path))
+			for _, conn := range s.spinners {
+				conn.Send(servertest.Get(s.path))
 			}
 			time.Sleep(20 * time.Millisecond)
 			if s.path == "/until-released" {
-				s.other.send(get("/release")).expect(200, "")
+				s.other.Send(servertest.Get("/release")).Expect(200, "")
 			}
-			for _, p := range s.spinners {
+			for _, conn := range s.spinners {
 				if s.path == "/until-client-leaves" {
-					p.Close()
-					equal(t, "the handler's last words", testkit.Receive(t, s.lines, "the handler to end"), "left")
+					conn.Close()
+					testkit.Equal(t, "the handler's last words", testkit.Receive(t, s.lines, "the handler to end"), "left")
 				} else {
-					p.expect(200, "")
+					conn.Expect(200, "")
 				}
 			}
 		})
@@ -133,50 +134,50 @@ func TestAFinishedReplyDoesNotWaitForAHandlerThatComputes(t *testing.T) {
 	for _, procs := range []int{1, 2} {
 		t.Run(fmt.Sprint(procs), func(t *testing.T) {
 			withProcessors(t, procs)
-			on(t, append(engines, http2Kinds...), func(t *testing.T, k kind) {
+			servertest.Run(t, append(servertest.HTTP1Modes, servertest.HTTP2Modes...), func(t *testing.T, mode servertest.Mode) {
 				var computing atomic.Bool
 				defer computing.Store(false)
-				site := k.start(t, &brisk.Server{WriteTimeout: time.Minute, Handler: brisk.Handler(func(c brisk.Ctx) error {
+				ts := mode.Start(t, &brisk.Server{WriteTimeout: time.Minute, Handler: brisk.Handler(func(c brisk.Ctx) error {
 					for c.Path() == "/slow" && computing.Load() {
 					}
 					return c.Text(200, c.Path())
 				})})
-				if k.http2 {
-					f := site.dial2()
+				if mode.HTTP2 {
+					f := ts.DialHTTP2()
 					for id := uint32(1); id < 1000; id += 2 { // so that responses are being batched
-						f.open(id, "/", true)
-						f.await(fmt.Sprint(id, " data /"))
+						f.Open(id, "/", true)
+						f.Await(fmt.Sprint(id, " data /"))
 					}
 					computing.Store(true)
-					f.open(1001, "/quick", true)
-					f.open(1003, "/slow", true)
-					f.open(1005, "/slow", true)
-					f.await("1001 data /quick")
+					f.Open(1001, "/quick", true)
+					f.Open(1003, "/slow", true)
+					f.Open(1005, "/slow", true)
+					f.Await("1001 data /quick")
 					return
 				}
-				first, second := site.dial(), site.dial()
+				first, second := ts.Dial(), ts.Dial()
 				warmUp := func() {
 					for range 40 {
-						first.send(strings.Repeat(get("/"), 2))
-						second.send(get("/")).expect(200, "/")
-						first.expect(200, "/")
-						first.expect(200, "/")
+						first.Send(strings.Repeat(servertest.Get("/"), 2))
+						second.Send(servertest.Get("/")).Expect(200, "/")
+						first.Expect(200, "/")
+						first.Expect(200, "/")
 					}
 				}
 				for range 5 {
 					warmUp()
 					computing.Store(true)
-					first.send(get("/quick"))
-					second.send(get("/slow"))
-					first.expect(200, "/quick")
+					first.Send(servertest.Get("/quick"))
+					second.Send(servertest.Get("/slow"))
+					first.Expect(200, "/quick")
 					computing.Store(false)
-					second.expect(200, "/slow")
+					second.Expect(200, "/slow")
 
 					warmUp()
 					computing.Store(true)
-					first.send(get("/quick")+get("/slow")).expect(200, "/quick")
+					first.Send(servertest.Get("/quick")+servertest.Get("/slow")).Expect(200, "/quick")
 					computing.Store(false)
-					first.expect(200, "/slow")
+					first.Expect(200, "/slow")
 				}
 			})
 		})
@@ -185,31 +186,31 @@ func TestAFinishedReplyDoesNotWaitForAHandlerThatComputes(t *testing.T) {
 
 // Each slow handler sees whether the response before it has been written.
 func TestPipelinedRepliesGoAtOnceWhileHandlersStaySlow(t *testing.T) {
-	l := &countingListener{Listener: defaultKind.listen(t)}
+	l := &servertest.CountingListener{Listener: servertest.Default.Listen(t)}
 	var atQuick, waited atomic.Int64
 	server := &brisk.Server{Handler: brisk.Handler(func(c brisk.Ctx) error {
 		switch c.Path() {
 		case "/quick":
-			atQuick.Store(l.writes.Load())
+			atQuick.Store(l.Writes.Load())
 		case "/slow":
-			if l.writes.Load() == atQuick.Load() {
+			if l.Writes.Load() == atQuick.Load() {
 				waited.Add(1)
 			}
 			testkit.Compute(3 * time.Millisecond)
 		}
-		return pong(c)
+		return servertest.Pong(c)
 	})}
 	go server.Serve(l)
 	defer server.Close()
-	p := (&site{t: t, kind: defaultKind, listener: l}).dial()
+	conn := servertest.Default.Attach(t, l).Dial()
 	for i := range 60 {
 		if i < 40 {
-			p.send(get("/") + get("/"))
+			conn.Send(servertest.Get("/") + servertest.Get("/"))
 		} else {
-			p.send(get("/quick") + get("/slow"))
+			conn.Send(servertest.Get("/quick") + servertest.Get("/slow"))
 		}
-		p.expect(200, "pong")
-		p.expect(200, "pong")
+		conn.Expect(200, "pong")
+		conn.Expect(200, "pong")
 	}
 	if n := waited.Load(); n > 1 {
 		t.Errorf("%d replies of 20 waited for a slow handler; only the first may", n)
@@ -223,17 +224,17 @@ func TestRequestsGetTheirShareBesideAGoroutineThatComputes(t *testing.T) {
 	withProcessors(t, 1)
 	const conns, rounds = 100, 10
 	var answered, slices atomic.Int64
-	site := defaultKind.serve(t, brisk.Handler(func(c brisk.Ctx) error {
+	ts := servertest.Default.Serve(t, brisk.Handler(func(c brisk.Ctx) error {
 		testkit.Compute(100 * time.Microsecond)
 		answered.Add(1)
-		return pong(c)
+		return servertest.Pong(c)
 	}))
-	var peers []*peer
+	var clients []*servertest.RawConn
 	for range conns {
-		p := site.dial()
-		p.SetDeadline(time.Now().Add(6 * testkit.Patience))
-		p.send(get("/")).expect(200, "pong")
-		peers = append(peers, p)
+		conn := ts.Dial()
+		conn.SetDeadline(time.Now().Add(6 * testkit.Timeout))
+		conn.Send(servertest.Get("/")).Expect(200, "pong")
+		clients = append(clients, conn)
 	}
 	var stop atomic.Bool
 	var background sync.WaitGroup
@@ -248,11 +249,11 @@ func TestRequestsGetTheirShareBesideAGoroutineThatComputes(t *testing.T) {
 		}
 	})
 	for range rounds {
-		for _, p := range peers {
-			p.send(get("/"))
+		for _, conn := range clients {
+			conn.Send(servertest.Get("/"))
 		}
-		for _, p := range peers {
-			p.expect(200, "pong")
+		for _, conn := range clients {
+			conn.Expect(200, "pong")
 		}
 	}
 	if n := slices.Load(); n > conns*rounds/8 {

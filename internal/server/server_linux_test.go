@@ -1,4 +1,4 @@
-package brisk_test
+package server_test
 
 import (
 	"context"
@@ -13,26 +13,27 @@ import (
 	"time"
 
 	"github.com/briskhttp/brisk"
+	"github.com/briskhttp/brisk/internal/servertest"
 	"github.com/briskhttp/brisk/internal/testkit"
 )
 
 func TestIdleConnectionsHoldNoGoroutines(t *testing.T) {
-	on(t, []kind{defaultKind, tlsKinds[0], everyKind[0]}, func(t *testing.T, k kind) {
+	servertest.Run(t, []servertest.Mode{servertest.Default, servertest.TLS, servertest.Unix}, func(t *testing.T, mode servertest.Mode) {
 		const conns = 200
 		before := runtime.NumGoroutine()
-		site := k.serve(t, pong)
-		var peers []*peer
+		ts := mode.Serve(t, servertest.Pong)
+		var clients []*servertest.RawConn
 		for range conns {
-			p := site.dial()
-			p.send(get("/")).expect(200, "pong")
-			peers = append(peers, p)
+			conn := ts.Dial()
+			conn.Send(servertest.Get("/")).Expect(200, "pong")
+			clients = append(clients, conn)
 		}
-		for _, p := range peers[:conns/2] {
-			p.send("GET")
+		for _, conn := range clients[:conns/2] {
+			conn.Send("GET")
 		}
 		testkit.Eventually(t, "the goroutines to go", func() bool { return runtime.NumGoroutine() < before+conns/4 })
-		for _, p := range peers[:conns/2] {
-			p.send(get("/")[3:]).expect(200, "pong")
+		for _, conn := range clients[:conns/2] {
+			conn.Send(servertest.Get("/")[3:]).Expect(200, "pong")
 		}
 	})
 }
@@ -40,46 +41,46 @@ func TestIdleConnectionsHoldNoGoroutines(t *testing.T) {
 func TestWorkersRetireAfterABurst(t *testing.T) {
 	const burst = 100
 	before := runtime.NumGoroutine()
-	site := defaultKind.serve(t, brisk.Handler(func(c brisk.Ctx) error {
+	ts := servertest.Default.Serve(t, brisk.Handler(func(c brisk.Ctx) error {
 		time.Sleep(200 * time.Millisecond)
-		return pong(c)
+		return servertest.Pong(c)
 	}))
-	var peers []*peer
+	var clients []*servertest.RawConn
 	for range burst {
-		peers = append(peers, site.dial().send(get("/")))
+		clients = append(clients, ts.Dial().Send(servertest.Get("/")))
 	}
-	for _, p := range peers {
-		p.expect(200, "pong")
+	for _, conn := range clients {
+		conn.Expect(200, "pong")
 	}
 	testkit.Eventually(t, "the workers to retire", func() bool { return runtime.NumGoroutine() < before+runtime.GOMAXPROCS(0)+4 })
 }
 
 func TestUrgentDataDoesNotStallARequest(t *testing.T) {
-	p := defaultKind.serve(t, pong).dial()
-	raw, err := p.Conn.(*net.TCPConn).SyscallConn()
-	check(t, err)
+	conn := servertest.Default.Serve(t, servertest.Pong).Dial()
+	raw, err := conn.Conn.(*net.TCPConn).SyscallConn()
+	testkit.Check(t, err)
 	for range 20 {
 		raw.Control(func(fd uintptr) {
 			// Corked, the three parts arrive together; a read stops at the urgent byte.
 			syscall.SetsockoptInt(int(fd), syscall.IPPROTO_TCP, syscall.TCP_CORK, 1)
 			syscall.Sendto(int(fd), []byte("GET!"), syscall.MSG_OOB, nil)
-			syscall.Write(int(fd), []byte(get("/")[3:]))
+			syscall.Write(int(fd), []byte(servertest.Get("/")[3:]))
 			syscall.SetsockoptInt(int(fd), syscall.IPPROTO_TCP, syscall.TCP_CORK, 0)
 		})
-		p.expect(200, "pong")
+		conn.Expect(200, "pong")
 	}
 }
 
 func TestRunningOutOfDescriptors(t *testing.T) {
-	on(t, []kind{defaultKind, portableKind}, func(t *testing.T, k kind) {
-		server := &brisk.Server{Handler: pong}
-		site := k.start(t, server)
+	servertest.Run(t, []servertest.Mode{servertest.Default, servertest.Portable}, func(t *testing.T, mode servertest.Mode) {
+		server := &brisk.Server{Handler: servertest.Pong}
+		ts := mode.Start(t, server)
 		defer server.Shutdown(context.Background())
-		site.dial().send(get("/")).expect(200, "pong")
+		ts.Dial().Send(servertest.Get("/")).Expect(200, "pong")
 
 		var limit syscall.Rlimit
-		check(t, syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit))
-		check(t, syscall.Setrlimit(syscall.RLIMIT_NOFILE, &syscall.Rlimit{Cur: 1024, Max: limit.Max}))
+		testkit.Check(t, syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit))
+		testkit.Check(t, syscall.Setrlimit(syscall.RLIMIT_NOFILE, &syscall.Rlimit{Cur: 1024, Max: limit.Max}))
 		defer syscall.Setrlimit(syscall.RLIMIT_NOFILE, &limit)
 		var hoard []*os.File
 		release := func(n int) {
@@ -94,21 +95,21 @@ func TestRunningOutOfDescriptors(t *testing.T) {
 		}
 
 		release(1)
-		p := site.dial().send(get("/"))
-		testkit.Eventually(t, "accepting to back off", func() bool { return strings.Contains(site.log.String(), "trying again in 40ms") })
-		first, _, _ := strings.Cut(site.log.String(), "in 40ms")
-		equal(t, "attempts", strings.Count(first, "too many open files"), 4)
+		conn := ts.Dial().Send(servertest.Get("/"))
+		testkit.Eventually(t, "accepting to back off", func() bool { return strings.Contains(ts.Log.String(), "trying again in 40ms") })
+		first, _, _ := strings.Cut(ts.Log.String(), "in 40ms")
+		testkit.Equal(t, "attempts", strings.Count(first, "too many open files"), 4)
 		// Enough to accept, but not to move the socket to the epoll engine.
 		release(1)
-		p.expect(200, "pong")
+		conn.Expect(200, "pong")
 		release(len(hoard))
-		site.dial().send(get("/")).expect(200, "pong")
+		ts.Dial().Send(servertest.Get("/")).Expect(200, "pong")
 	})
 }
 
 func TestHijackKeepsTheSocketsSettingsAndAddress(t *testing.T) {
 	l, err := (&net.ListenConfig{KeepAlive: 300 * time.Second}).Listen(t.Context(), "tcp", "127.0.0.1:0")
-	check(t, err)
+	testkit.Check(t, err)
 	entered, seen := make(chan bool, 2), make(chan string)
 	server := &brisk.Server{Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if entered <- true; r.URL.Path == "/reset" {
@@ -128,13 +129,13 @@ func TestHijackKeepsTheSocketsSettingsAndAddress(t *testing.T) {
 	})}
 	go server.Serve(l)
 	defer server.Close()
-	site := &site{t: t, kind: defaultKind, listener: l}
-	p := site.dial().send(get("/"))
+	ts := servertest.Default.Attach(t, l)
+	conn := ts.Dial().Send(servertest.Get("/"))
 	<-entered
-	equal(t, "hijacked", <-seen, fmt.Sprint("300 ", p.LocalAddr()))
-	p = site.dial().send(get("/reset"))
+	testkit.Equal(t, "hijacked", <-seen, fmt.Sprint("300 ", conn.LocalAddr()))
+	conn = ts.Dial().Send(servertest.Get("/reset"))
 	<-entered
-	p.Conn.(*net.TCPConn).SetLinger(0)
-	p.Close()
-	equal(t, "after a reset", <-seen, syscall.ECONNRESET.Error())
+	conn.Conn.(*net.TCPConn).SetLinger(0)
+	conn.Close()
+	testkit.Equal(t, "after a reset", <-seen, syscall.ECONNRESET.Error())
 }
