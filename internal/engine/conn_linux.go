@@ -54,6 +54,10 @@ func (c *pollConn) start(config *tls.Config, open func(Conn, net.Conn) Session) 
 		c.session = open(c, nil)
 	}
 	c.endTurn(clock.Now())
+	// The request has often come already. While every processor is busy, the
+	// poller's goroutine would hear of it only after another 10 ms or more.
+	c.shard.poller.Poll()
+	c.shard.scheduler.Dispatch()
 }
 
 // Ready implements [poller.Handler].

@@ -36,7 +36,7 @@ func (s *Stream) receiveData(f *frame, size int64) {
 	case declared >= 0 && in.received > declared:
 		c.reject(s.id, errBodyLength)
 		return
-	case in.dropping:
+	case in.dropping || in.err != nil:
 		in.unwanted += size
 	default:
 		in.buf.write(f.payload)

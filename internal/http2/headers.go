@@ -81,7 +81,8 @@ func (c *Conn) decode(block []byte) *fault {
 		block = block[n:]
 	}
 	_, err := c.decoder.Write(block)
-	c.budget.streams -= c.builder.size / headBytesPerUnit
+	// Huffman coding alone expands a block by less than twice.
+	c.budget.streams -= max(0, c.builder.size-2*len(block)) / headBytesPerUnit
 	if err != nil || c.decoder.Close() != nil {
 		return errCompression
 	}

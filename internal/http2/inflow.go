@@ -147,7 +147,7 @@ func (s *Stream) borrow(n int64) (change int64) {
 	c, in := s.conn, &s.in
 	share := int64(0)
 	if c.inflow.narrowed && !in.ended {
-		share = (c.inflow.reserve + in.flow.borrowed) / reserveShares
+		share = min((c.inflow.reserve+in.flow.borrowed)/reserveShares, in.received)
 	}
 	change = share - in.flow.borrowed
 	drained := in.buf.len == 0

@@ -52,9 +52,11 @@ type writeBatch struct {
 	sinceDelay   int           // tasks since the last delay, up to maxBypass
 	waitingSince clock.Instant // when a task began while other work waited; or Never
 
-	lastEnd        clock.Instant // when a task or a flush last ended
-	streak         int
-	flushScheduled bool // a worker has yielded, and will flush
+	lastEnd           clock.Instant // when a task or a flush last ended
+	streak            int
+	flushScheduled    bool // a worker has yielded, and will flush
+	testingYield      bool // a worker has yielded, only to time that
+	yieldIsCheapUntil clock.Instant
 }
 
 func newWriteBatch() writeBatch {
@@ -189,11 +191,28 @@ func (s *Scheduler) flushBeforeIdle(w *worker, now clock.Instant, blocked bool) 
 	case len(b.tasks) > 0:
 	case b.flushScheduled:
 		return now
-	case blocked && len(b.writes) > 0 && b.streak >= minStreak:
+	case !blocked || len(b.writes) == 0 || b.streak < minStreak || b.testingYield:
+	case now < b.yieldIsCheapUntil:
 		b.flushScheduled = true
-		now = s.yield(now)
+		now = s.timedYield(now)
 		b.flushScheduled = false
 		b.recordDelay(now.Sub(b.lastEnd))
+	default:
+		// A yield waits for every goroutine that computes. No write is held
+		// through one until a yield has shown that there is none.
+		b.testingYield = true
+		now = s.timedYield(s.sendWrites(now))
+		b.testingYield = false
 	}
 	return s.flush(w, now)
+}
+
+// timedYield yields, and records whether that was quick.
+func (s *Scheduler) timedYield(began clock.Instant) clock.Instant {
+	now := s.yield(began)
+	s.batch.yieldIsCheapUntil = now
+	if now.Sub(began) < longDelay {
+		s.batch.yieldIsCheapUntil = now.Add(maxSlice)
+	}
+	return now
 }

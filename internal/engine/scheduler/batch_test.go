@@ -144,3 +144,29 @@ func TestWritesGoAtOnceWhileTasksStaySlow(t *testing.T) {
 		}
 	}
 }
+
+func TestTheLastWriteOfAStreakDoesNotWaitForGoroutinesThatCompute(t *testing.T) {
+	s := start(t, 1)
+	steps := background(t)
+	allowWaiting(s)
+	passed := make(chan int64, 1)
+	const tasks, tries = 300, 5
+	late := 0
+	for range tries {
+		runAll(t, s, tasks, func(i int) {
+			if i == tasks-1 {
+				testkit.Compute(2 * minSlice)
+				allowWaiting(s)
+				before := steps.Load()
+				s.Defer(writeFunc(func() { passed <- steps.Load() - before }))
+			}
+		})
+		if testkit.Receive(t, passed, "the write") > 0 {
+			late++
+		}
+	}
+	// Go may happen to preempt the worker between the task and the write.
+	if late > tries/2 {
+		t.Errorf("%d writes of %d waited for the other goroutine", late, tries)
+	}
+}

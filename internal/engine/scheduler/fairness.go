@@ -12,19 +12,19 @@ import (
 // runnable. So a worker and its spares can keep a processor for as long as there
 // are tasks. They let other goroutines run in two steps.
 //
-// A turn is short. At its end the worker parks, and its spare goes on. That takes
+// A time slice is short. At its end the worker parks, and its spare goes on. That takes
 // the processor through Go's scheduler, where timers fire, but runs none of the
 // goroutines that were waiting.
 //
-// A round is a series of turns. At its end the spare yields, and everything else
+// A round is a series of slices. At its end the spare yields, and everything else
 // runs. Beside a goroutine that computes, that takes 10 to 20 ms. So a round lasts
 // until the tasks that were queued at its start have begun, as they would have if
 // each were a goroutine. While yielding is cheap, a round ends sooner than that
 // if the queue is long.
 const (
-	// A turn is as long as the wait for it, within these bounds. The upper one is
+	// A slice is as long as the wait for it, within these bounds. The upper one is
 	// Go's time slice.
-	minTurn, maxTurn = 200 * time.Microsecond, 10 * time.Millisecond
+	minSlice, maxSlice = 200 * time.Microsecond, 10 * time.Millisecond
 
 	minRound = 2 * time.Millisecond
 	// A round may last for baseRound plus roundFactor times the cost of a yield.
@@ -34,10 +34,10 @@ const (
 	roundFactor = 4
 )
 
-// A turnState says how long a worker may keep its processor.
-type turnState struct {
-	round    round
-	turnEnds clock.Instant
+// A sliceState says how long a worker may keep its processor.
+type sliceState struct {
+	round     round
+	sliceEnds clock.Instant
 	// handoffAt is when a spare's owner parked for it; zero if it did not.
 	handoffAt clock.Instant
 	// spareStarted says that the worker's spare has started. So the worker has
@@ -60,9 +60,9 @@ func (s *Scheduler) roundIsOver(r round, now clock.Instant) bool {
 	return length > minRound && (s.queue.popped >= r.last || length > baseRound+roundFactor*s.yieldCost)
 }
 
-// beginTurn yields if the round is over. It returns the time, and reports whether
+// beginSlice yields if the round is over. It returns the time, and reports whether
 // w may run tasks.
-func (s *Scheduler) beginTurn(w *worker, now clock.Instant) (_ clock.Instant, ok bool) {
+func (s *Scheduler) beginSlice(w *worker, now clock.Instant) (_ clock.Instant, ok bool) {
 	var waited time.Duration
 	if w.handoffAt != 0 {
 		waited = now.Sub(w.handoffAt)
@@ -82,7 +82,7 @@ func (s *Scheduler) beginTurn(w *worker, now clock.Instant) (_ clock.Instant, ok
 		waited = now.Sub(began)
 		s.beginRound(w, now)
 	}
-	w.turnEnds = now.Add(min(max(waited, minTurn), maxTurn))
+	w.sliceEnds = now.Add(min(max(waited, minSlice), maxSlice))
 	return now, true
 }
 
@@ -98,14 +98,14 @@ func (s *Scheduler) yield(began clock.Instant) clock.Instant {
 	return now
 }
 
-// restartTurn gives a new turn and round to a worker whose spare has started.
-func (s *Scheduler) restartTurn(w *worker, now clock.Instant) {
-	w.spareStarted, w.turnEnds = false, now.Add(minTurn)
+// restartSlice gives a new slice and round to a worker whose spare has started.
+func (s *Scheduler) restartSlice(w *worker, now clock.Instant) {
+	w.spareStarted, w.sliceEnds = false, now.Add(minSlice)
 	s.beginRound(w, now)
 }
 
-func (w *worker) turnIsOver(now clock.Instant) bool {
-	return now >= w.turnEnds || ablation.NoWorkerReuse
+func (w *worker) sliceIsOver(now clock.Instant) bool {
+	return now >= w.sliceEnds || ablation.NoWorkerReuse
 }
 
 // handoff leaves the queue to w's spare. It returns the worker to wake, if any.
@@ -125,7 +125,7 @@ func (s *Scheduler) handoff(w *worker, now clock.Instant) (toWake *worker) {
 // it leaves the processor to code that may compute. Handlers' own sockets wait
 // meanwhile, so it does that only for as long as the batch may have waited.
 func (s *Scheduler) allowPolling(now clock.Instant) {
-	s.pollUntil = now.Add(min(max(now.Sub(s.lastStart), minTurn), maxTurn))
+	s.pollUntil = now.Add(min(max(now.Sub(s.lastStart), minSlice), maxSlice))
 }
 
 // pollForTasks calls poll, with the lock released. If that finds nothing, polling ends.

@@ -36,12 +36,12 @@ func TestABurstIsNotSpreadOverAnotherGoroutinesTimeSlices(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			s, steps := start(t, 1), background(t)
-			const tasks = 200 // and as many turns
+			const tasks = 200 // and as many slices
 			seen := make([]int64, tasks)
 			runAll(t, s, tasks, func(i int) {
 				seen[i] = steps.Load()
 				also()
-				testkit.Compute(minTurn)
+				testkit.Compute(minSlice)
 			})
 			if n := len(slices.Compact(seen)); n > tasks/8 {
 				t.Errorf("the tasks waited for %d time slices", n)
@@ -60,7 +60,7 @@ func TestTimersFireDuringALongQueue(t *testing.T) {
 		if i%(tasks/timers) == 0 {
 			time.AfterFunc(time.Microsecond, func() { lateness <- begun.Load() - at })
 		}
-		testkit.Compute(minTurn / 2)
+		testkit.Compute(minSlice / 2)
 	})
 	var late []int64
 	for range timers {
@@ -148,7 +148,7 @@ func TestAWorkerPollsAfterABatchButNotForEver(t *testing.T) {
 		s.Enqueue(task)
 		s.Dispatch()
 		time.Sleep(time.Second)
-		if n, most := polled.Load(), int64(2*maxTurn/taskTime); n == 0 || n > most {
+		if n, most := polled.Load(), int64(2*maxSlice/taskTime); n == 0 || n > most {
 			t.Errorf("%d polls followed two tasks, want 1 to %d", n, most)
 		}
 	})

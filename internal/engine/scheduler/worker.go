@@ -22,7 +22,7 @@ type worker struct {
 
 	spare *worker // of a running worker: its spare, until that starts
 	owner *worker // of a spare: the worker whose spare it is, if any
-	turnState
+	sliceState
 }
 
 // addSpare makes an idle or new worker a spare. The caller passes it to wake.
@@ -73,7 +73,7 @@ func (s *Scheduler) runTasks(w *worker) (now clock.Instant, toWake *worker) {
 	now = clock.Now()
 	s.startRunning(w)
 	s.batch.checkDelay(now)
-	now, ok := s.beginTurn(w, now)
+	now, ok := s.beginSlice(w, now)
 	if !ok {
 		return now, nil
 	}
@@ -88,7 +88,7 @@ func (s *Scheduler) runTasks(w *worker) (now clock.Instant, toWake *worker) {
 			s.pollForTasks(now)
 		}
 		if s.queue.len() == 0 {
-			now = s.flushBeforeIdle(w, now, took > minTurn)
+			now = s.flushBeforeIdle(w, now, took > minSlice)
 		}
 		if s.queue.len() == 0 && s.batch.needsWorker() {
 			continue // a task that the flush ran has added to the batch
@@ -97,9 +97,9 @@ func (s *Scheduler) runTasks(w *worker) (now clock.Instant, toWake *worker) {
 			return now, nil
 		}
 		if ranTask && w.spareStarted {
-			s.restartTurn(w, now)
+			s.restartSlice(w, now)
 		}
-		if ranTask && w.turnIsOver(now) {
+		if ranTask && w.sliceIsOver(now) {
 			now = s.flush(w, now)
 			return now, s.handoff(w, now)
 		}
@@ -144,7 +144,7 @@ func (s *Scheduler) runNext(w *worker, began clock.Instant, measure bool) clock.
 	now := clock.Now()
 	s.mu.Lock()
 	s.batch.taskEnded(now)
-	if !hasSpare && now.Sub(began) > minTurn {
+	if !hasSpare && now.Sub(began) > minSlice {
 		// It may have blocked, and if not, Go would have been free to preempt it.
 		s.beginRound(w, now)
 	}
@@ -169,7 +169,7 @@ func (s *Scheduler) assignSpare(w *worker, add bool) (toWake *worker) {
 
 // park makes w idle, and reports whether it should wait rather than end.
 func (s *Scheduler) park(w *worker, now clock.Instant) bool {
-	w.spare, w.turnState = nil, turnState{}
+	w.spare, w.sliceState = nil, sliceState{}
 	if s.stopped || ablation.NoWorkerReuse {
 		return false
 	}

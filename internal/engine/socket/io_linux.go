@@ -84,6 +84,9 @@ func (s *Socket) read(p []byte, wait bool) (int, error) {
 		if err := s.check(&s.in); err != nil {
 			return 0, s.opError("read", err)
 		}
+		if wait {
+			s.streak = 0 // the limit is for turns; a caller that may block has its goroutine to itself
+		}
 		n, err := s.Poll(p)
 		if n > 0 || err != nil || !wait {
 			return n, err

@@ -5,6 +5,7 @@ import (
 	"io"
 	"net"
 	"os"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -113,5 +114,31 @@ func TestDetachKeepsTheConnection(t *testing.T) {
 	b.CloseWrite()
 	if got, err := io.ReadAll(nc.(*net.TCPConn)); string(got) != "early and late" || err != nil {
 		t.Errorf("read %q, %v", got, err)
+	}
+}
+
+func TestReadDoesNotWaitForThePollerWhileInputIsThere(t *testing.T) {
+	stuck, release := make(chan bool, 1), make(chan bool)
+	var block atomic.Bool
+	p, err := poller.New(func() {
+		if block.CompareAndSwap(true, false) {
+			stuck <- true
+			<-release
+		}
+	})
+	check(t, err)
+	t.Cleanup(p.Close)
+	defer close(release)
+	sender, receiver := connect(t, p)
+	const size = 4 * maxStreak
+	block.Store(true)
+	_, err = sender.Write(make([]byte, size))
+	check(t, err)
+	testkit.Receive(t, stuck, "the poller")
+	receiver.AssumeInput()
+	receiver.SetReadDeadline(time.Now().Add(testkit.Patience))
+	for range size {
+		_, err = receiver.Read(make([]byte, 1))
+		check(t, err)
 	}
 }
