@@ -146,27 +146,36 @@ func TestWritesGoAtOnceWhileTasksStaySlow(t *testing.T) {
 }
 
 func TestTheLastWriteOfAStreakDoesNotWaitForGoroutinesThatCompute(t *testing.T) {
-	s := start(t, 1)
-	steps := background(t)
-	allowWaiting(s)
-	passed := make(chan int64, 1)
-	const tasks, tries = 300, 5
-	late := 0
+	const others, tries = 4, 5
+	start(t, 1)
+	var steps [others]*atomic.Int64
+	for i := range steps {
+		steps[i] = background(t)
+	}
+	total := func() (n int64) {
+		for _, s := range steps {
+			n += s.Load()
+		}
+		return n
+	}
+	late, passed := 0, make(chan int64, 1)
 	for range tries {
-		runAll(t, s, tasks, func(i int) {
-			if i == tasks-1 {
-				testkit.Compute(2 * minSlice)
-				allowWaiting(s)
-				before := steps.Load()
-				s.Defer(writeFunc(func() { passed <- steps.Load() - before }))
-			}
-		})
+		s := start(t, 1)
+		for range firstBypass + 2*maxStreak {
+			s.Enqueue(taskFunc(func() {}))
+		}
+		s.Enqueue(taskFunc(func() {
+			testkit.Compute(minSlice * 3 / 2)
+			before := total()
+			s.Defer(writeFunc(func() { passed <- total() - before }))
+		}))
+		s.Dispatch()
 		if testkit.Receive(t, passed, "the write") > 0 {
 			late++
 		}
 	}
 	// Go may happen to preempt the worker between the task and the write.
 	if late > tries/2 {
-		t.Errorf("%d writes of %d waited for the other goroutine", late, tries)
+		t.Errorf("%d writes of %d waited for the other goroutines", late, tries)
 	}
 }
