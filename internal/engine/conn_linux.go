@@ -11,14 +11,14 @@ import (
 	"github.com/briskhttp/brisk/internal/engine/socket"
 )
 
-// The states of a pollConn. Anyone may move it from idle to queued, or from
-// running to woken. The other moves are made by the worker whose turn it is.
+// The states of a pollConn. Any goroutine may change it from idle to queued, or
+// from running to woken. Only the worker that runs its turn makes the other changes.
 const (
-	idle    uint32 = iota
-	queued         // in the scheduler's queue
-	running        // in a turn, which lasts until its deferred write has been sent
-	woken          // running, and another turn must follow
-	gone           // closed or detached
+	stateIdle    uint32 = iota
+	stateQueued         // in the scheduler's queue
+	stateRunning        // in a turn, which lasts until its deferred write has been sent
+	stateWoken          // running, and another turn must follow
+	stateClosed         // closed or detached
 )
 
 // A pollConn is a server's connection in a shard: a socket, and a scheduler.Task
@@ -28,22 +28,23 @@ type pollConn struct {
 	shard   *shard
 	session Session
 
-	state     atomic.Uint32
-	overdue   atomic.Bool  // idleUntil was seen to have passed
-	idleUntil atomic.Int64 // a clock.Instant
+	state        atomic.Uint32
+	idleExpired  atomic.Bool  // idleDeadline was seen to have passed
+	idleDeadline atomic.Int64 // a clock.Instant
 
-	// These belong to the turn.
-	idleTimeout time.Duration // of SetIdleTimeout, or unchanged
+	// Only the worker that runs the turn uses these.
+	idleTimeout time.Duration // from SetIdleTimeout, or timeoutUnchanged
 	pending     *pendingWrite
 }
 
-const unchanged time.Duration = -1
+// timeoutUnchanged means that there is no new idle timeout to start.
+const timeoutUnchanged time.Duration = -1
 
 // newPollConn returns a connection that counts as running until start.
 func newPollConn(s *shard) *pollConn {
-	c := &pollConn{shard: s, idleTimeout: unchanged}
-	c.state.Store(running)
-	c.idleUntil.Store(int64(clock.Never))
+	c := &pollConn{shard: s, idleTimeout: timeoutUnchanged}
+	c.state.Store(stateRunning)
+	c.idleDeadline.Store(int64(clock.Never))
 	return c
 }
 
@@ -63,21 +64,27 @@ func (c *pollConn) start(config *tls.Config, open func(Conn, net.Conn) Session) 
 // Ready implements [poller.Handler].
 func (c *pollConn) Ready(events poller.Events) {
 	c.Socket.Ready(events)
-	if events.Has(poller.Readable) && c.wantTurn() {
+	if !events.Has(poller.Readable) {
+		return
+	}
+	mustQueue := c.requestTurn()
+	if mustQueue {
 		c.shard.scheduler.Enqueue(c)
 	}
 }
 
-// wantTurn asks for a turn, and reports whether the caller must queue c for it.
-func (c *pollConn) wantTurn() bool {
+// requestTurn asks for a turn, and reports whether the caller must queue c for it.
+func (c *pollConn) requestTurn() bool {
 	for {
 		switch c.state.Load() {
-		case idle:
-			if c.state.CompareAndSwap(idle, queued) {
+		case stateIdle:
+			swapped := c.state.CompareAndSwap(stateIdle, stateQueued)
+			if swapped {
 				return true
 			}
-		case running:
-			if c.state.CompareAndSwap(running, woken) {
+		case stateRunning:
+			swapped := c.state.CompareAndSwap(stateRunning, stateWoken)
+			if swapped {
 				return false
 			}
 		default:
@@ -88,12 +95,12 @@ func (c *pollConn) wantTurn() bool {
 
 // Run implements [scheduler.Task]. It is one turn.
 func (c *pollConn) Run() {
-	c.state.Store(running)
+	c.state.Store(stateRunning)
 	c.AssumeInput()
 	open := false
 	defer func() { // because a handler may end the goroutine
 		switch {
-		case c.state.Load() == gone:
+		case c.state.Load() == stateClosed:
 		case !open:
 			c.destroy()
 		case c.pending != nil:
@@ -102,46 +109,57 @@ func (c *pollConn) Run() {
 			c.endTurn(clock.Now())
 		}
 	}()
-	open = !c.Failed() && c.writePending() == nil && c.session.Serve(c.expired())
+	if c.Failed() {
+		return
+	}
+	if err := c.writePending(); err != nil {
+		return
+	}
+	open = c.session.Serve(c.expired())
 }
 
 // expired reports whether the idle timeout has run out. It reads the clock only
-// if that has been seen to be so.
+// if idleExpired is set, and clears that.
 func (c *pollConn) expired() bool {
-	if !c.overdue.Load() {
+	if !c.idleExpired.Load() {
 		return false
 	}
-	c.overdue.Store(false)
-	return c.idleTimeout == unchanged && int64(clock.Now()) >= c.idleUntil.Load()
+	c.idleExpired.Store(false)
+	return c.idleTimeout == timeoutUnchanged && int64(clock.Now()) >= c.idleDeadline.Load()
 }
 
 // endTurn makes c idle. If it has more to do, it goes to the back of the queue.
 func (c *pollConn) endTurn(now clock.Instant) {
-	deadline := clock.Instant(c.idleUntil.Load())
-	if c.idleTimeout != unchanged && c.pending == nil { // the wait begins when the response has gone
-		deadline, c.idleTimeout = now.Deadline(c.idleTimeout), unchanged
-		c.idleUntil.Store(int64(deadline))
+	deadline := clock.Instant(c.idleDeadline.Load())
+	if c.idleTimeout != timeoutUnchanged && c.pending == nil {
+		// The idle timeout starts once the response has been sent.
+		deadline, c.idleTimeout = now.Deadline(c.idleTimeout), timeoutUnchanged
+		c.idleDeadline.Store(int64(deadline))
 	}
 	if now >= deadline {
-		c.overdue.Store(true) // a connection that is never idle is never swept
+		c.idleExpired.Store(true) // a connection that is never idle is never swept
 	}
-	if c.pending == nil && !c.MayHaveInput() && c.state.CompareAndSwap(running, idle) {
-		c.shard.sweeper.sweepBy(deadline)
-		return
+	if c.pending == nil && !c.MayHaveInput() {
+		idle := c.state.CompareAndSwap(stateRunning, stateIdle)
+		if idle {
+			c.shard.sweeper.schedule(deadline)
+			return
+		}
 	}
-	c.state.Store(queued)
+	c.state.Store(stateQueued)
 	c.shard.scheduler.Submit(c)
 }
 
 func (c *pollConn) destroy() {
 	c.writePending()
-	c.state.Store(gone)
+	c.state.Store(stateClosed)
 	c.Socket.Close()
-	defer c.shard.leave()
+	defer c.shard.removeConn()
 	c.session.Closed()
 }
 
-// Read asks the kernel first: within a turn, the poller may not have had its own.
+// Read tries the socket before it waits, because the poller may not have run since
+// the turn began.
 func (c *pollConn) Read(p []byte) (int, error) {
 	c.AssumeInput()
 	return c.Socket.Read(p)
@@ -155,7 +173,8 @@ func (c *pollConn) Watch() {}
 func (c *pollConn) SetIdleTimeout(d time.Duration) { c.idleTimeout = max(d, 0) }
 
 func (c *pollConn) Wake() {
-	if c.wantTurn() {
+	mustQueue := c.requestTurn()
+	if mustQueue {
 		c.shard.scheduler.Submit(c)
 	}
 }
@@ -164,7 +183,7 @@ func (c *pollConn) Go(t Task) { c.shard.scheduler.Submit(t) }
 
 func (c *pollConn) GoWrite(t Task) { c.shard.scheduler.DeferTask(t) }
 
-// Close fails all I/O, now and later, and leaves the rest to a turn.
+// Close fails all I/O, now and later, and asks for a turn, which closes the socket.
 func (c *pollConn) Close() error {
 	c.Shutdown()
 	c.Wake()
@@ -182,7 +201,7 @@ func (c *pollConn) Detach() (net.Conn, []byte, error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	c.state.Store(gone)
-	c.shard.leave()
+	c.state.Store(stateClosed)
+	c.shard.removeConn()
 	return nc, nil, nil
 }

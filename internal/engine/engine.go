@@ -2,11 +2,11 @@
 // deadlines. It knows no HTTP.
 //
 // A protocol is a [Session]. The engine calls its Serve method when the
-// connection may have input, and Serve returns when it has dealt with what is
-// there. Between those calls the connection is idle.
+// connection may have input, and Serve returns when it has handled the input that
+// has arrived. One such call is a turn. Between turns the connection is idle.
 //
 // On Linux, TCP and Unix sockets go to a shard (shard_linux.go), where an idle
-// connection has no goroutine and no buffer. A shard joins three packages: poller
+// connection has no goroutine and no buffer. A shard combines three packages: poller
 // says which descriptors are ready, scheduler has the workers, and socket does the
 // I/O. Everything else gets a goroutine of its own (portable.go). A Session cannot
 // tell the two apart.
@@ -26,7 +26,7 @@ import (
 
 // A Session speaks a protocol on one connection. Calls to it never overlap.
 type Session interface {
-	// Serve deals with the input that has arrived, if there is any, and
+	// Serve handles the input that has arrived, if there is any, and
 	// reports whether the connection should stay open. It may block. expired
 	// reports that the idle timeout has run out.
 	Serve(expired bool) (open bool)
@@ -34,7 +34,7 @@ type Session interface {
 	Closed()
 }
 
-// A Task is work that a Session wants done beside it. Run may block.
+// A Task is work that runs concurrently with a Session. Run may block.
 type Task = scheduler.Task
 
 // A Conn is a connection as its Session sees it. Read and Write block. One
@@ -46,30 +46,30 @@ type Conn interface {
 	// Poll is a Read that returns 0 and no error rather than wait. If it
 	// leaves input behind, Serve is called again.
 	Poll(p []byte) (int, error)
-	// SetIdleTimeout starts the idle timeout afresh when Serve returns. Zero
+	// SetIdleTimeout restarts the idle timeout when Serve returns. Zero
 	// means none. Without a call, the earlier timeout keeps running.
 	SetIdleTimeout(d time.Duration)
 	// Wake has Serve called soon, with or without input.
 	Wake()
 	// Go runs t on another worker, or on this one after Serve has returned.
 	Go(t Task)
-	// GoWrite is Go for a task that writes what is ready. It goes ahead of queued
-	// work: at once if that has been slow, and otherwise after a moment of it.
+	// GoWrite is Go for a task that writes buffered output. It runs ahead of queued
+	// work: at once if tasks have been slow, and otherwise with the write batch.
 	GoWrite(t Task)
 
-	// SetWriteDue is SetWriteDeadline for a time that is already a number.
+	// SetWriteDue is SetWriteDeadline for a clock.Instant.
 	SetWriteDue(t clock.Instant) error
-	// WriteDeferred is a Write that may send p a moment after Serve has returned,
-	// with other connections' responses. If that has to wait, it does so up to the
-	// present write deadline, and if it fails, the connection is closed. Only
-	// Serve's goroutine may call it, and only CloseWrite may follow in that turn.
+	// WriteDeferred is a Write that may send p shortly after Serve has returned, in
+	// the write batch. If the send has to wait, the write deadline that is set now
+	// applies, and if it fails, the connection is closed. Only Serve's goroutine may
+	// call it, and only CloseWrite may follow in that turn.
 	WriteDeferred(p []byte) error
 	// WriteParts writes the parts in order, without copying them where it
 	// can. It may change the elements of parts.
 	WriteParts(parts [][]byte) error
-	// SendFile writes head and then src, which must read a regular file that
+	// SendFile writes header and then src, which must read a regular file that
 	// is a syscall.Conn. It returns how much of src it sent.
-	SendFile(head []byte, src *io.LimitedReader) (int64, error)
+	SendFile(header []byte, src *io.LimitedReader) (int64, error)
 	// CloseWrite tells the peer that nothing more will be written.
 	CloseWrite() error
 	// Reset makes the coming close look like a failure to the peer.
@@ -100,16 +100,16 @@ type Engine struct {
 	shards   shardSet
 	portable portableSet
 
-	users atomic.Int64 // connections, running shards, and one until Stop
-	done  chan struct{}
-	stop  sync.Once
+	refs atomic.Int64 // one for each connection and running shard, and one until Stop
+	done chan struct{}
+	stop sync.Once
 }
 
 // A Mode is what a server needs of its connections.
 type Mode uint8
 
 const (
-	// Sharded puts in a shard every connection that can go there.
+	// Sharded serves a connection from a shard where it can.
 	Sharded Mode = iota
 	// Portable gives every connection a goroutine.
 	Portable
@@ -120,7 +120,7 @@ const (
 // New starts an engine.
 func New(mode Mode) (*Engine, error) {
 	e := &Engine{mode: mode, done: make(chan struct{})}
-	e.users.Store(1)
+	e.refs.Store(1)
 	if mode == Sharded {
 		if err := e.shards.start(e); err != nil {
 			e.Stop()
@@ -142,7 +142,8 @@ func (e *Engine) Accept(l net.Listener, config *tls.Config, open func(Conn, net.
 	if err != nil {
 		return err
 	}
-	if e.shards.adopt(l, nc, config, open) {
+	adopted := e.shards.adopt(l, nc, config, open)
+	if adopted {
 		return nil
 	}
 	if config != nil {
@@ -150,13 +151,13 @@ func (e *Engine) Accept(l net.Listener, config *tls.Config, open func(Conn, net.
 	}
 	c := &portableConn{Conn: nc, engine: e}
 	c.session = open(c, nc)
-	e.users.Add(1)
+	e.refs.Add(1)
 	e.portable.add(c)
 	go c.run()
 	return nil
 }
 
-// Stop says that no more connections will be added. Those that are open go on.
+// Stop says that no more connections will be added. Open ones are still served.
 func (e *Engine) Stop() {
 	e.stop.Do(func() {
 		e.shards.stop()
@@ -177,8 +178,10 @@ func (e *Engine) Each(f func(Conn)) {
 // Len returns the number of open connections.
 func (e *Engine) Len() int { return e.portable.len() + e.shards.len() }
 
+// release drops a reference. The last one closes Done.
 func (e *Engine) release() {
-	if e.users.Add(-1) == 0 {
+	refs := e.refs.Add(-1)
+	if refs == 0 {
 		close(e.done)
 	}
 }

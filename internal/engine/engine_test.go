@@ -14,18 +14,18 @@ import (
 
 func TestMain(m *testing.M) { testkit.MainWithoutLeaks(m) }
 
-// A script is a Session made of a function.
-type script struct {
+// A funcSession is a Session made of a function.
+type funcSession struct {
 	conn   Conn
 	serve  func(c Conn, expired bool) bool
 	closed chan bool
 }
 
-func (s *script) Serve(expired bool) bool { return s.serve(s.conn, expired) }
-func (s *script) Closed()                 { close(s.closed) }
+func (s *funcSession) Serve(expired bool) bool { return s.serve(s.conn, expired) }
+func (s *funcSession) Closed()                 { close(s.closed) }
 
-// onBoth runs test with each engine. connect returns the client's end.
-func onBoth(t *testing.T, test func(t *testing.T, connect func(func(Conn, bool) bool) (*net.TCPConn, *script))) {
+// forEachMode runs test with each engine. connect returns the client's end.
+func forEachMode(t *testing.T, test func(t *testing.T, connect func(func(Conn, bool) bool) (*net.TCPConn, *funcSession))) {
 	for name, mode := range map[string]Mode{"default": Sharded, "portable": Portable} {
 		t.Run(name, func(t *testing.T) {
 			e, err := New(mode)
@@ -34,14 +34,14 @@ func onBoth(t *testing.T, test func(t *testing.T, connect func(func(Conn, bool) 
 				t.Fatal(err, listenErr)
 			}
 			defer l.Close()
-			test(t, func(serve func(Conn, bool) bool) (*net.TCPConn, *script) {
+			test(t, func(serve func(Conn, bool) bool) (*net.TCPConn, *funcSession) {
 				client, err := net.Dial("tcp", l.Addr().String())
 				if err != nil {
 					t.Fatal(err)
 				}
 				t.Cleanup(func() { client.Close() })
 				client.SetDeadline(time.Now().Add(testkit.Patience))
-				s := &script{serve: serve, closed: make(chan bool)}
+				s := &funcSession{serve: serve, closed: make(chan bool)}
 				if err := e.Accept(l, nil, func(c Conn, _ net.Conn) Session { s.conn = c; return s }); err != nil {
 					t.Fatal(err)
 				}
@@ -54,7 +54,7 @@ func onBoth(t *testing.T, test func(t *testing.T, connect func(func(Conn, bool) 
 	}
 }
 
-func noise(rng *rand.Rand, n int) []byte {
+func randomBytes(rng *rand.Rand, n int) []byte {
 	b := make([]byte, n)
 	for i := range b {
 		b[i] = byte(rng.Uint32())
@@ -65,11 +65,11 @@ func noise(rng *rand.Rand, n int) []byte {
 // Reads of every size, a close that comes with the last bytes, and full
 // sockets must lose no byte and no wake-up.
 func TestEchoLosesNothing(t *testing.T) {
-	onBoth(t, func(t *testing.T, connect func(func(Conn, bool) bool) (*net.TCPConn, *script)) {
+	forEachMode(t, func(t *testing.T, connect func(func(Conn, bool) bool) (*net.TCPConn, *funcSession)) {
 		var group sync.WaitGroup
 		for seed := range uint64(24) {
 			rng := rand.New(rand.NewPCG(seed, 0))
-			sent := noise(rng, 1<<seed)
+			sent := randomBytes(rng, 1<<seed)
 			client, _ := connect(func(c Conn, _ bool) bool {
 				buf := make([]byte, 1+rng.IntN(9000))
 				n, err := c.Poll(buf)
@@ -94,11 +94,12 @@ func TestEchoLosesNothing(t *testing.T) {
 }
 
 func TestWakeDoesNotExtendTheIdleTimeout(t *testing.T) {
-	onBoth(t, func(t *testing.T, connect func(func(Conn, bool) bool) (*net.TCPConn, *script)) {
+	forEachMode(t, func(t *testing.T, connect func(func(Conn, bool) bool) (*net.TCPConn, *funcSession)) {
 		const timeout = 50 * time.Millisecond
 		turns, start := 0, time.Now()
 		_, s := connect(func(c Conn, expired bool) bool {
-			if turns++; turns == 1 {
+			turns++
+			if turns == 1 {
 				c.SetIdleTimeout(timeout)
 			}
 			c.Poll(make([]byte, 1))
@@ -124,7 +125,7 @@ type taskFunc func()
 func (f taskFunc) Run() { f() }
 
 func TestTasksMayWaitForEachOther(t *testing.T) {
-	onBoth(t, func(t *testing.T, connect func(func(Conn, bool) bool) (*net.TCPConn, *script)) {
+	forEachMode(t, func(t *testing.T, connect func(func(Conn, bool) bool) (*net.TCPConn, *funcSession)) {
 		const tasks = 300
 		_, s := connect(func(c Conn, _ bool) bool { _, err := c.Poll(make([]byte, 1)); return err == nil })
 		var arrived sync.WaitGroup
@@ -140,7 +141,7 @@ func TestTasksMayWaitForEachOther(t *testing.T) {
 }
 
 func TestCloseEndsBlockedIO(t *testing.T) {
-	onBoth(t, func(t *testing.T, connect func(func(Conn, bool) bool) (*net.TCPConn, *script)) {
+	forEachMode(t, func(t *testing.T, connect func(func(Conn, bool) bool) (*net.TCPConn, *funcSession)) {
 		failed := make(chan error, 2)
 		client, s := connect(func(c Conn, _ bool) bool {
 			go func() { _, err := c.Write(make([]byte, 64<<20)); failed <- err }()
@@ -171,27 +172,28 @@ func TestGatheredWritesAreFewAndInOrder(t *testing.T) {
 	for range 200 {
 		var parts [][]byte
 		for range rng.IntN(5) {
-			parts = append(parts, noise(rng, rng.IntN(1<<rng.IntN(17))))
+			parts = append(parts, randomBytes(rng, rng.IntN(1<<rng.IntN(17))))
 		}
 		var r recorder
 		want := bytes.Join(parts, nil)
-		if writeGathered(&r, parts); !bytes.Equal(r.Bytes(), want) || r.writes > (len(want)+gatherSize-1)/gatherSize {
+		writeGathered(&r, parts)
+		if !bytes.Equal(r.Bytes(), want) || r.writes > (len(want)+gatherSize-1)/gatherSize {
 			t.Fatalf("%d bytes became %d in %d writes", len(want), r.Len(), r.writes)
 		}
 	}
 }
 
-// What is posted must go out in order whether the other turns are quick, block
+// Deferred writes must go out in order whether the other turns are quick, block
 // or close, and whether or not the socket has room.
-func TestPostLosesAndHoldsNothing(t *testing.T) {
-	onBoth(t, func(t *testing.T, connect func(func(Conn, bool) bool) (*net.TCPConn, *script)) {
+func TestDeferredWritesAllArriveInOrder(t *testing.T) {
+	forEachMode(t, func(t *testing.T, connect func(func(Conn, bool) bool) (*net.TCPConn, *funcSession)) {
 		const pieces = 1500
 		var group sync.WaitGroup
 		release := make(chan bool)
 		defer close(release)
 		for seed := range uint64(20) {
 			rng := rand.New(rand.NewPCG(seed, 0))
-			sent, turn := noise(rng, pieces*(1+int(seed%4)*1500)), 0
+			sent, turn := randomBytes(rng, pieces*(1+int(seed%4)*1500)), 0
 			stuck, _ := connect(func(Conn, bool) bool { return <-release })
 			client, _ := connect(func(c Conn, _ bool) bool {
 				if n, _ := c.Poll(make([]byte, 8)); n == 0 && turn == 0 {
@@ -199,7 +201,8 @@ func TestPostLosesAndHoldsNothing(t *testing.T) {
 				}
 				size := len(sent) / pieces
 				c.WriteDeferred(sent[turn*size:][:size])
-				if turn++; turn == pieces && seed%2 == 0 {
+				turn++
+				if turn == pieces && seed%2 == 0 {
 					c.CloseWrite()
 				}
 				c.Wake()
@@ -208,6 +211,7 @@ func TestPostLosesAndHoldsNothing(t *testing.T) {
 			group.Go(func() {
 				client.Write([]byte{1})
 				stuck.Write([]byte{1})
+				// Some clients are slow to read, so that their sockets fill.
 				time.Sleep(time.Duration(seed%5) * 20 * time.Millisecond)
 				got := make([]byte, len(sent))
 				if n, err := io.ReadFull(client, got); err != nil || !bytes.Equal(got, sent) {

@@ -15,26 +15,27 @@ var outboundPoller sharedPoller
 type sharedPoller struct {
 	mu     sync.Mutex
 	poller *poller.Poller
-	users  int
+	refs   int
 }
 
 func (s *sharedPoller) acquire() (p *poller.Poller, err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.users == 0 {
-		if s.poller, err = poller.New(func() {}); err != nil {
+	if s.refs == 0 {
+		s.poller, err = poller.New(func() {})
+		if err != nil {
 			return nil, err
 		}
 	}
-	s.users++
+	s.refs++
 	return s.poller, nil
 }
 
 func (s *sharedPoller) release() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.users--
-	if s.users == 0 {
+	s.refs--
+	if s.refs == 0 {
 		s.poller.Close()
 	}
 }
@@ -45,7 +46,7 @@ type outboundConn struct {
 }
 
 // Adopt moves nc's socket to the poller and closes nc. If nc is not a plain
-// socket, or there is no descriptor to spare, it leaves nc alone and returns nil.
+// socket, or the process is out of descriptors, it leaves nc alone and returns nil.
 func Adopt(nc net.Conn) Outbound {
 	d, ok := socket.Duplicate(nc)
 	if !ok {
@@ -85,7 +86,7 @@ func (c *outboundConn) Read(p []byte) (int, error) {
 }
 
 func (c *outboundConn) Close() error {
-	if c.Socket.Close() == nil {
+	if err := c.Socket.Close(); err == nil {
 		outboundPoller.release()
 	}
 	return nil

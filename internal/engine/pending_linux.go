@@ -7,11 +7,11 @@ import (
 	"github.com/briskhttp/brisk/internal/engine/clock"
 )
 
-// maxPending is the most that is worth copying to send it with other writes.
-const maxPending = 8 << 10
+// maxPendingBytes is the largest write that is worth copying into the write batch.
+const maxPendingBytes = 8 << 10
 
-// A pendingWrite is the last bytes of a turn, which wait in the scheduler's write batch.
-// What the socket does not take from there is written by the next turn.
+// A pendingWrite holds the last bytes of a turn while they wait in the write batch.
+// If the socket does not take them all then, the next turn writes the rest.
 type pendingWrite struct {
 	bytes    []byte
 	deadline clock.Instant
@@ -24,7 +24,7 @@ func (c *pollConn) WriteDeferred(p []byte) error {
 	if c.pending == nil {
 		c.pending = pendingWrites.Get().(*pendingWrite)
 	}
-	if w := c.pending; len(w.bytes)+len(p) <= maxPending && !ablation.NoWriteBatch {
+	if w := c.pending; len(w.bytes)+len(p) <= maxPendingBytes && !ablation.NoWriteBatch {
 		w.bytes, w.deadline = append(w.bytes, p...), c.WriteDue()
 		return nil
 	}
@@ -57,7 +57,8 @@ func (c *pollConn) writePending() (err error) {
 		return nil
 	}
 	// The bytes were ready in time, so they get one try however late it is.
-	rest := w.bytes[c.Offer(w.bytes):]
+	n := c.Offer(w.bytes)
+	rest := w.bytes[n:]
 	if len(rest) > 0 {
 		defer c.SetWriteDue(c.WriteDue())
 		c.SetWriteDue(w.deadline)

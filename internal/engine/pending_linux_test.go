@@ -25,7 +25,7 @@ func serveOne(t *testing.T, config *tls.Config, serve func(Conn) bool) (string, 
 		defer l.Close()
 		e.Accept(l, config, func(c Conn, _ net.Conn) Session {
 			turns := 0
-			return &script{conn: c, closed: make(chan bool), serve: func(c Conn, _ bool) bool {
+			return &funcSession{conn: c, closed: make(chan bool), serve: func(c Conn, _ bool) bool {
 				turns++
 				if turns == 1 {
 					return serve(c)
@@ -41,16 +41,18 @@ func serveOne(t *testing.T, config *tls.Config, serve func(Conn) bool) (string, 
 // fillSocket defers writes on c, which is or lies over socket, until one does not
 // fit. A Unix socket then stays full until its peer reads. It returns the total.
 func fillSocket(c Conn, socket *pollConn) (total int64) {
-	for piece := make([]byte, 4000); socket.pending == nil; socket.Send() {
+	piece := make([]byte, 4000)
+	for socket.pending == nil {
 		c.WriteDeferred(piece)
+		socket.Send()
 		total += int64(len(piece))
 	}
 	return total
 }
 
 // crypto/tls gives its closing alert five seconds, and a slow client may need more
-// for what was posted before it.
-func TestWhatIsPostedOutlastsTheAlertsDeadline(t *testing.T) {
+// for the write that was deferred before it.
+func TestADeferredWriteOutlastsTheAlertsDeadline(t *testing.T) {
 	if testing.Short() {
 		t.Skip("it waits out that deadline")
 	}

@@ -12,11 +12,11 @@ import (
 	"github.com/briskhttp/brisk/internal/engine/clock"
 )
 
-// aheadSize is how much a portable connection reads while it waits for input.
-const aheadSize = 4096
+// readAheadSize is how much a portable connection reads while it waits for input.
+const readAheadSize = 4096
 
-// longAgo is a deadline that interrupts whatever is waiting.
-var longAgo = time.Unix(1, 0)
+// aLongTimeAgo is a deadline that interrupts whatever is waiting.
+var aLongTimeAgo = time.Unix(1, 0)
 
 // A portableConn serves any net.Conn from a goroutine of its own. The only way
 // to wait for input on one is to read, so it reads ahead into a small buffer.
@@ -24,19 +24,19 @@ type portableConn struct {
 	net.Conn
 	engine   *Engine
 	session  Session
-	deadline deadlineLog
+	deadline readDeadline
 
 	// These belong to the Session's goroutine.
-	idle      time.Duration
-	idleSet   bool
-	idleUntil time.Time
+	idleTimeout    time.Duration
+	idleTimeoutSet bool
+	idleDeadline   time.Time
 
-	// These belong to whoever is reading: to Watch's goroutine, if there is
-	// one, until it closes watched.
-	buf      [aheadSize]byte
-	ahead    []byte
-	aheadErr error
-	watched  chan struct{}
+	// These belong to the goroutine that is reading. Watch starts a background
+	// read, which owns them until it closes backgroundRead.
+	buf            [readAheadSize]byte
+	ahead          []byte
+	aheadErr       error
+	backgroundRead chan struct{}
 
 	mu       sync.Mutex
 	waiting  bool // in the read between two calls of Serve
@@ -52,11 +52,16 @@ func (c *portableConn) run() {
 		if !c.isDetached() {
 			c.Close()
 			c.session.Closed()
-			c.leave()
+			c.unregister()
 		}
 	}()
-	for expired := false; c.session.Serve(expired) && !c.isDetached(); {
-		expired = c.await()
+	expired := false
+	for {
+		open := c.session.Serve(expired)
+		if !open || c.isDetached() {
+			return
+		}
+		expired = c.waitForInput()
 	}
 }
 
@@ -66,31 +71,32 @@ func (c *portableConn) isDetached() bool {
 	return c.detached
 }
 
-func (c *portableConn) leave() {
+func (c *portableConn) unregister() {
 	c.engine.portable.remove(c)
 	c.engine.release()
 }
 
-// await returns when there is input, after Wake, or at the idle timeout.
-func (c *portableConn) await() (expired bool) {
-	if c.idleSet {
-		c.idleSet, c.idleUntil = false, time.Time{}
-		if c.idle > 0 {
-			c.idleUntil = time.Now().Add(c.idle)
+// waitForInput returns when there is input, after Wake, or at the idle timeout.
+func (c *portableConn) waitForInput() (expired bool) {
+	if c.idleTimeoutSet {
+		c.idleTimeoutSet, c.idleDeadline = false, time.Time{}
+		if c.idleTimeout > 0 {
+			c.idleDeadline = time.Now().Add(c.idleTimeout)
 		}
 	}
 	c.mu.Lock()
 	if !c.woken {
 		c.waiting = true
-		exposed := c.engine.mode == Exposed // so the log may not know the deadline
+		// The user can set an exposed connection's deadline, so c.deadline may be stale.
+		exposed := c.engine.mode == Exposed
 		if exposed {
-			c.SetReadDeadline(c.idleUntil)
+			c.SetReadDeadline(c.idleDeadline)
 		} else {
-			c.deadline.setIdle(c.Conn, c.idleUntil)
+			c.deadline.setIdle(c.Conn, c.idleDeadline)
 		}
 		c.mu.Unlock()
-		if c.watched != nil {
-			c.join()
+		if c.backgroundRead != nil {
+			c.waitBackgroundRead()
 		} else if len(c.ahead) == 0 && c.aheadErr == nil {
 			c.readAhead()
 		}
@@ -101,7 +107,7 @@ func (c *portableConn) await() (expired bool) {
 	}
 	c.waiting, c.woken = false, false
 	c.mu.Unlock()
-	return !c.idleUntil.IsZero() && time.Until(c.idleUntil) <= 0
+	return !c.idleDeadline.IsZero() && time.Until(c.idleDeadline) <= 0
 }
 
 func (c *portableConn) readAhead() {
@@ -116,7 +122,9 @@ func (c *portableConn) readAhead() {
 	n, err := c.Conn.Read(c.buf[:])
 	c.ahead = c.buf[:n]
 	// A timeout that no deadline explains is a failure, such as of TCP's keep-alive.
-	if netErr, ok := errors.AsType[net.Error](err); err != nil && !(ok && netErr.Timeout() && c.deadline.hasPassed()) {
+	netErr, ok := errors.AsType[net.Error](err)
+	deadlineExceeded := ok && netErr.Timeout() && c.deadline.hasPassed()
+	if err != nil && !deadlineExceeded {
 		c.aheadErr = err
 		c.hangUp()
 	}
@@ -134,21 +142,22 @@ func (c *portableConn) SetDeadline(t time.Time) error {
 	return c.deadline.set(t, c.Conn, net.Conn.SetDeadline)
 }
 
-// join waits for Watch's read, which obeys the read deadline like any other.
-func (c *portableConn) join() {
-	if c.watched != nil {
-		<-c.watched
-		c.watched = nil
+// waitBackgroundRead waits for Watch's read, which obeys the read deadline.
+func (c *portableConn) waitBackgroundRead() {
+	if c.backgroundRead != nil {
+		<-c.backgroundRead
+		c.backgroundRead = nil
 	}
 }
 
-func (c *portableConn) watching() bool {
-	if c.watched == nil {
+// inBackgroundRead reports whether Watch's read is still in progress.
+func (c *portableConn) inBackgroundRead() bool {
+	if c.backgroundRead == nil {
 		return false
 	}
 	select {
-	case <-c.watched:
-		c.watched = nil
+	case <-c.backgroundRead:
+		c.backgroundRead = nil
 		return false
 	default:
 		return true
@@ -158,20 +167,20 @@ func (c *portableConn) watching() bool {
 func (c *portableConn) Present() bool { return false }
 
 func (c *portableConn) Watch() {
-	if c.watching() || len(c.ahead) > 0 || c.aheadErr != nil {
+	if c.inBackgroundRead() || len(c.ahead) > 0 || c.aheadErr != nil {
 		return
 	}
 	c.SetReadDeadline(time.Time{})
-	watched := make(chan struct{})
-	c.watched = watched
+	done := make(chan struct{})
+	c.backgroundRead = done
 	go func() {
-		defer close(watched)
+		defer close(done)
 		c.readAhead()
 	}()
 }
 
 func (c *portableConn) Poll(p []byte) (int, error) {
-	if c.watching() {
+	if c.inBackgroundRead() {
 		return 0, nil
 	}
 	if failure, ok := c.aheadErr.(readPanic); ok {
@@ -186,22 +195,23 @@ func (c *portableConn) Poll(p []byte) (int, error) {
 }
 
 func (c *portableConn) Read(p []byte) (int, error) {
-	c.join()
-	if n, err := c.Poll(p); n > 0 || err != nil {
+	c.waitBackgroundRead()
+	n, err := c.Poll(p)
+	if n > 0 || err != nil {
 		return n, err
 	}
 	c.deadline.clearIdle(c.Conn)
 	return c.Conn.Read(p)
 }
 
-func (c *portableConn) SetIdleTimeout(d time.Duration) { c.idle, c.idleSet = d, true }
+func (c *portableConn) SetIdleTimeout(d time.Duration) { c.idleTimeout, c.idleTimeoutSet = d, true }
 
 func (c *portableConn) Wake() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.woken = true
 	if c.waiting {
-		c.SetReadDeadline(longAgo)
+		c.SetReadDeadline(aLongTimeAgo)
 	}
 }
 
@@ -225,8 +235,8 @@ func (c *portableConn) WriteParts(parts [][]byte) error {
 	return writeGathered(c.Conn, parts)
 }
 
-func (c *portableConn) SendFile(head []byte, src *io.LimitedReader) (int64, error) {
-	return writeThenCopy(c.Conn, head, src)
+func (c *portableConn) SendFile(header []byte, src *io.LimitedReader) (int64, error) {
+	return writeThenCopy(c.Conn, header, src)
 }
 
 func (c *portableConn) CloseWrite() error {
@@ -238,8 +248,8 @@ func (c *portableConn) CloseWrite() error {
 
 func (c *portableConn) Reset() {
 	nc := c.Conn
-	if secure := c.TLS(); secure != nil {
-		nc = secure.NetConn()
+	if tlsLayer := c.TLS(); tlsLayer != nil {
+		nc = tlsLayer.NetConn()
 	}
 	if tcp, ok := nc.(*net.TCPConn); ok {
 		tcp.SetLinger(0)
@@ -276,19 +286,19 @@ func (c *portableConn) NotifyHangup(f func()) {
 }
 
 func (c *portableConn) TLS() *tls.Conn {
-	secure, _ := c.Conn.(*tls.Conn)
-	return secure
+	tlsLayer, _ := c.Conn.(*tls.Conn)
+	return tlsLayer
 }
 
 func (c *portableConn) Detach() (net.Conn, []byte, error) {
-	if c.watching() {
-		c.SetReadDeadline(longAgo)
-		c.join()
+	if c.inBackgroundRead() {
+		c.SetReadDeadline(aLongTimeAgo)
+		c.waitBackgroundRead()
 	}
 	c.SetDeadline(time.Time{})
 	c.mu.Lock()
 	c.detached = true
 	c.mu.Unlock()
-	c.leave()
+	c.unregister()
 	return c.Conn, c.ahead, nil
 }

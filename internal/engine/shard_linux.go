@@ -18,9 +18,9 @@ type shard struct {
 	scheduler *scheduler.Scheduler
 	sweeper   sweeper
 
-	open   atomic.Int64 // connections
-	users  atomic.Int64 // those, and one until stop
-	closed func()
+	open    atomic.Int64 // the number of connections
+	refs    atomic.Int64 // one for each connection, and one until stop
+	onClose func()       // called when refs reaches zero
 }
 
 // A shardSet is an engine's shards, and how connections reach them.
@@ -35,15 +35,16 @@ type shardSet struct {
 // of its batches.
 func (set *shardSet) start(e *Engine) error {
 	for range (runtime.GOMAXPROCS(0) + 1) / 2 {
-		s := &shard{closed: e.release}
+		s := &shard{onClose: e.release}
 		s.scheduler = scheduler.New(func() { s.poller.Poll() })
 		var err error
-		if s.poller, err = poller.New(s.scheduler.Dispatch); err != nil {
+		s.poller, err = poller.New(s.scheduler.Dispatch)
+		if err != nil {
 			return err
 		}
 		s.sweeper.init(s)
-		s.users.Store(1)
-		e.users.Add(1)
+		s.refs.Store(1)
+		e.refs.Add(1)
 		set.shards = append(set.shards, s)
 	}
 	return nil
@@ -51,7 +52,7 @@ func (set *shardSet) start(e *Engine) error {
 
 // adopt moves the socket of nc, which came from l, into a shard and closes nc.
 // Then it takes the connections that follow closely. If nc is not a plain socket,
-// or there is no descriptor to spare, it leaves nc alone and returns false.
+// or the process is out of descriptors, it leaves nc alone and returns false.
 func (set *shardSet) adopt(l net.Listener, nc net.Conn, config *tls.Config, open func(Conn, net.Conn) Session) bool {
 	if len(set.shards) == 0 {
 		return false
@@ -65,10 +66,12 @@ func (set *shardSet) adopt(l net.Listener, nc net.Conn, config *tls.Config, open
 	if c == nil {
 		return false
 	}
-	nc.Close() // before the first turn, whose close must be the socket's last
+	// Close nc before the first turn, which must be able to close the last descriptor.
+	nc.Close()
 	c.start(config, open)
 	set.acceptor.AcceptWhileBusy(set.shards[0].poller, func(d socket.Descriptor) {
-		if c := set.add(d); c != nil {
+		c := set.add(d)
+		if c != nil {
 			c.start(config, open)
 		}
 	})
@@ -86,7 +89,7 @@ func (set *shardSet) add(d socket.Descriptor) *pollConn {
 		return nil
 	}
 	s.open.Add(1)
-	s.users.Add(1)
+	s.refs.Add(1)
 	return c
 }
 
@@ -119,17 +122,19 @@ func (s *shard) eachConn(f func(*pollConn)) {
 	})
 }
 
-// leave counts out a connection that has been closed or detached.
-func (s *shard) leave() {
+// removeConn stops counting a connection that has been closed or detached.
+func (s *shard) removeConn() {
 	s.open.Add(-1)
 	s.release()
 }
 
+// release drops a reference. The last one stops the shard.
 func (s *shard) release() {
-	if s.users.Add(-1) == 0 {
+	refs := s.refs.Add(-1)
+	if refs == 0 {
 		s.sweeper.stop()
 		s.poller.Close()
 		s.scheduler.Stop()
-		s.closed()
+		s.onClose()
 	}
 }

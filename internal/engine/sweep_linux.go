@@ -8,16 +8,16 @@ import (
 	"github.com/briskhttp/brisk/internal/engine/clock"
 )
 
-// A sweep visits every connection, so sweeps keep a distance that grows with
+// A sweep visits every connection, so the least time between sweeps grows with
 // their number. Idle timeouts are late by up to that much.
 const (
-	sweepGap        = 5 * time.Millisecond
-	sweepGapPerConn = 5 * time.Microsecond
+	sweepInterval        = 5 * time.Millisecond
+	sweepIntervalPerConn = 5 * time.Microsecond
 )
 
 // A sweeper finds the connections of a shard whose idle timeout has run out. It
 // has one timer, which a busy connection never touches, because its deadlines only
-// move away.
+// get later.
 type sweeper struct {
 	shard *shard
 	at    atomic.Int64 // the clock.Instant for which the timer is set, or Never
@@ -32,8 +32,8 @@ func (w *sweeper) init(s *shard) {
 	w.at.Store(int64(clock.Never))
 }
 
-// sweepBy makes sure that a sweep runs at t, or about then.
-func (w *sweeper) sweepBy(t clock.Instant) {
+// schedule makes sure that a sweep runs at t, or about then.
+func (w *sweeper) schedule(t clock.Instant) {
 	if int64(t) < w.at.Load() {
 		w.set(t)
 	}
@@ -46,7 +46,7 @@ func (w *sweeper) set(t clock.Instant) {
 		return
 	}
 	w.at.Store(int64(t))
-	wait := max(t.Sub(clock.Now()), sweepGap+sweepGapPerConn*time.Duration(w.shard.open.Load()))
+	wait := max(t.Sub(clock.Now()), sweepInterval+sweepIntervalPerConn*time.Duration(w.shard.open.Load()))
 	if w.timer == nil {
 		w.timer = time.AfterFunc(wait, w.sweep)
 	} else {
@@ -54,24 +54,25 @@ func (w *sweeper) set(t clock.Instant) {
 	}
 }
 
-// sweep passes over a connection that is not idle, which calls sweepBy when it is.
+// sweep wakes the idle connections whose timeout has run out. It skips the others,
+// which call schedule when they become idle.
 func (w *sweeper) sweep() {
 	w.mu.Lock()
 	w.at.Store(int64(clock.Never))
 	w.mu.Unlock()
 	now, next := clock.Now(), clock.Never
 	w.shard.eachConn(func(c *pollConn) {
-		if c.state.Load() != idle {
+		if c.state.Load() != stateIdle {
 			return
 		}
-		if deadline := clock.Instant(c.idleUntil.Load()); deadline > now {
+		if deadline := clock.Instant(c.idleDeadline.Load()); deadline > now {
 			next = min(next, deadline)
 			return
 		}
-		c.overdue.Store(true)
+		c.idleExpired.Store(true)
 		c.Wake()
 	})
-	w.sweepBy(next)
+	w.schedule(next)
 }
 
 func (w *sweeper) stop() {

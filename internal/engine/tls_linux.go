@@ -33,85 +33,97 @@ func (s *tlsSocket) Write(p []byte) (int, error) {
 	return len(p), s.deferring.WriteDeferred(p)
 }
 
-// A tlsConn is a pollConn under TLS. It stands between the shard and the
-// Session, so that it can end the connection with a close_notify.
+// A tlsConn is a pollConn under TLS. It wraps the Session too, so
+// that it can end the connection with a close_notify.
 type tlsConn struct {
 	*pollConn
 	Session
-	socket  tlsSocket
-	secure  *tls.Conn
-	readErr error // met by Poll behind some input
-	emptied bool  // crypto/tls holds no whole record that has not been read
+	socket   tlsSocket
+	tlsLayer *tls.Conn
+	readErr  error // an error that Poll met after some input, kept for the next read
+	drained  bool  // crypto/tls holds no whole record that has not been read
 }
 
 func newTLSSession(c *pollConn, config *tls.Config, open func(Conn, net.Conn) Session) Session {
 	t := &tlsConn{pollConn: c, socket: tlsSocket{Conn: c}}
-	t.secure = tls.Server(&t.socket, config)
+	t.tlsLayer = tls.Server(&t.socket, config)
 	t.Session = open(t, nil)
 	return t
 }
 
 func (t *tlsConn) Serve(expired bool) bool {
-	t.emptied = false
-	if !t.Session.Serve(expired) {
-		// The alert has a short deadline of its own, which must not cover the response.
-		if !t.Failed() && t.writePending() == nil {
-			t.secure.CloseWrite()
-		}
+	t.drained = false
+	open := t.Session.Serve(expired)
+	if !open {
+		t.closeNotify()
 		return false
 	}
-	// An empty socket says nothing of what crypto/tls has read ahead.
-	if !t.emptied {
+	// An empty socket does not mean that crypto/tls has no input buffered.
+	if !t.drained {
 		t.AssumeInput()
 	}
 	return true
 }
 
-func (t *tlsConn) TLS() *tls.Conn { return t.secure }
+// closeNotify writes the pending bytes and then the close_notify alert. crypto/tls
+// gives the alert a short deadline, which must not apply to the response.
+func (t *tlsConn) closeNotify() {
+	if t.Failed() {
+		return
+	}
+	if err := t.writePending(); err == nil {
+		t.tlsLayer.CloseWrite()
+	}
+}
+
+func (t *tlsConn) TLS() *tls.Conn { return t.tlsLayer }
 
 func (t *tlsConn) Poll(p []byte) (n int, err error) {
 	t.socket.polling = t.pollConn
-	for err = t.readErr; err == nil && n < len(p); {
+	err = t.readErr
+	for err == nil && n < len(p) {
 		var got int
-		got, err = t.secure.Read(p[n:])
+		got, err = t.tlsLayer.Read(p[n:])
 		n += got
 	}
 	t.socket.polling = nil
-	if t.emptied = err == ErrNoInput; t.emptied {
+	t.drained = err == ErrNoInput
+	if t.drained {
 		return n, nil
 	}
-	if t.readErr = err; n > 0 {
+	t.readErr = err
+	if n > 0 {
 		return n, nil
 	}
 	return 0, err
 }
 
 func (t *tlsConn) Read(p []byte) (int, error) {
-	t.emptied = false
+	t.drained = false
 	if t.readErr != nil {
 		return 0, t.readErr
 	}
-	return t.secure.Read(p)
+	return t.tlsLayer.Read(p)
 }
 
-func (t *tlsConn) Write(p []byte) (int, error) { return t.secure.Write(p) }
+func (t *tlsConn) Write(p []byte) (int, error) { return t.tlsLayer.Write(p) }
 
 func (t *tlsConn) WriteDeferred(p []byte) error {
 	t.socket.deferring = t.pollConn
-	_, err := t.secure.Write(p)
+	_, err := t.tlsLayer.Write(p)
 	t.socket.deferring = nil
 	return err
 }
 
-func (t *tlsConn) WriteParts(parts [][]byte) error { return writeGathered(t.secure, parts) }
+func (t *tlsConn) WriteParts(parts [][]byte) error { return writeGathered(t.tlsLayer, parts) }
 
-func (t *tlsConn) SendFile(head []byte, src *io.LimitedReader) (int64, error) {
-	return writeThenCopy(t.secure, head, src)
+func (t *tlsConn) SendFile(header []byte, src *io.LimitedReader) (int64, error) {
+	return writeThenCopy(t.tlsLayer, header, src)
 }
 
 func (t *tlsConn) CloseWrite() error {
 	t.writePending()
-	t.secure.CloseWrite() // fails only if the handshake or the socket has
+	t.tlsLayer.CloseWrite() // fails only if the handshake or the socket has failed
 	return t.pollConn.CloseWrite()
 }
 
@@ -121,5 +133,5 @@ func (t *tlsConn) Detach() (net.Conn, []byte, error) {
 		return nil, nil, err
 	}
 	t.socket.Conn = nc
-	return t.secure, nil, t.secure.SetDeadline(time.Time{})
+	return t.tlsLayer, nil, t.tlsLayer.SetDeadline(time.Time{})
 }

@@ -18,7 +18,7 @@ const earliest Instant = math.MinInt64
 
 var epoch = time.Now()
 
-// Now returns the present.
+// Now returns the current time.
 func Now() Instant { return Instant(time.Since(epoch)) }
 
 // At returns the Instant of a deadline, or Never for the zero time.

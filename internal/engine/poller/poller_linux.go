@@ -33,8 +33,8 @@ type Handler interface {
 // so it has a generation too.
 type Key struct{ slot, generation int32 }
 
-// batchSize is how many events are taken from the kernel at once.
-const batchSize = 256
+// maxEvents is how many events are taken from the kernel at once.
+const maxEvents = 256
 
 // A Poller is safe for concurrent use.
 type Poller struct {
@@ -44,8 +44,8 @@ type Poller struct {
 	// polling guards the next fields, and is held while events are delivered.
 	polling  sync.Mutex
 	closed   bool
-	events   [batchSize]unix.EpollEvent
-	handlers [batchSize]Handler // of the events
+	events   [maxEvents]unix.EpollEvent
+	handlers [maxEvents]Handler // handlers[i] gets events[i]
 
 	mu         sync.Mutex
 	slots      []slot
@@ -58,8 +58,9 @@ type slot struct {
 	generation int32
 }
 
-// New starts a poller. Its goroutine calls delivered after each batch of calls to Ready.
-func New(delivered func()) (*Poller, error) {
+// New starts a poller. Its goroutine calls afterBatch after each batch of calls
+// to Ready.
+func New(afterBatch func()) (*Poller, error) {
 	epfd, err := unix.EpollCreate1(unix.EPOLL_CLOEXEC)
 	if err != nil {
 		return nil, os.NewSyscallError("epoll_create1", err)
@@ -75,11 +76,11 @@ func New(delivered func()) (*Poller, error) {
 		p.file.Close()
 		return nil, err
 	}
-	go p.run(raw, delivered)
+	go p.run(raw, afterBatch)
 	return p, nil
 }
 
-// Close ends the poller's goroutine and waits for its present batch, so a
+// Close ends the poller's goroutine and waits for its current batch, so a
 // Handler must not call it. No descriptor may be in use with the poller.
 func (p *Poller) Close() {
 	p.polling.Lock()
@@ -88,16 +89,17 @@ func (p *Poller) Close() {
 	p.file.Close()
 }
 
-// Poll delivers the events that have come, on the caller's goroutine, unless
+// Poll delivers the pending events, on the caller's goroutine, unless
 // another goroutine is doing so. It does not wait.
 func (p *Poller) Poll() {
-	if p.polling.TryLock() {
+	locked := p.polling.TryLock()
+	if locked {
 		p.drain()
 		p.polling.Unlock()
 	}
 }
 
-// Add reports fd's events to h, starting with its present state.
+// Add reports fd's events to h, starting with its current state.
 func (p *Poller) Add(fd int, h Handler) (Key, error) {
 	p.mu.Lock()
 	p.generation++
@@ -110,21 +112,21 @@ func (p *Poller) Add(fd int, h Handler) (Key, error) {
 	p.slots[key.slot] = slot{h, key.generation}
 	p.mu.Unlock()
 
-	err := p.control(unix.EPOLL_CTL_ADD, fd, key)
+	err := p.epollCtl(unix.EPOLL_CTL_ADD, fd, key)
 	if err != nil {
 		p.Remove(key)
 	}
 	return key, err
 }
 
-// Rearm has fd's present state reported again.
-func (p *Poller) Rearm(fd int, key Key) error { return p.control(unix.EPOLL_CTL_MOD, fd, key) }
+// Rearm has fd's current state reported again.
+func (p *Poller) Rearm(fd int, key Key) error { return p.epollCtl(unix.EPOLL_CTL_MOD, fd, key) }
 
 // Unwatch takes fd out of the kernel's set. Closing it does that too, unless it
 // has a duplicate.
-func (p *Poller) Unwatch(fd int) { p.control(unix.EPOLL_CTL_DEL, fd, Key{}) }
+func (p *Poller) Unwatch(fd int) { p.epollCtl(unix.EPOLL_CTL_DEL, fd, Key{}) }
 
-func (p *Poller) control(op, fd int, key Key) error {
+func (p *Poller) epollCtl(op, fd int, key Key) error {
 	event := unix.EpollEvent{Events: uint32(Readable|Writable) | unix.EPOLLET, Fd: key.slot, Pad: key.generation}
 	return os.NewSyscallError("epoll_ctl", unix.EpollCtl(p.epfd, op, fd, &event))
 }
@@ -135,7 +137,7 @@ func (p *Poller) Remove(key Key) {
 	defer p.mu.Unlock()
 	p.slots[key.slot] = slot{}
 	p.free = append(p.free, key.slot)
-	if len(p.free) == len(p.slots) && len(p.slots) > batchSize {
+	if len(p.free) == len(p.slots) && len(p.slots) > maxEvents {
 		p.slots, p.free = nil, nil
 	}
 }
@@ -156,24 +158,24 @@ func (p *Poller) Each(f func(Handler)) {
 // It waits for the epoll descriptor through Go's own poller, and parks after
 // every batch. Go looks at the network only when it has nothing else to run, so
 // a loop that never parked would keep handlers' database responses waiting. It
-// stays inside one Read, because starting another forgets a pending edge.
-func (p *Poller) run(raw syscall.RawConn, delivered func()) {
-	var monitor monitorAlarm
+// stays inside one Read, because starting another would lose a pending edge.
+func (p *Poller) run(raw syscall.RawConn, afterBatch func()) {
+	var sysmon sysmonTimer
 	raw.Read(func(uintptr) (done bool) {
-		monitor.keepAwake()
+		sysmon.keepAwake()
 		p.polling.Lock()
 		found := p.drain()
 		p.polling.Unlock()
 		if found {
-			delivered()
+			afterBatch()
 		}
 		return false
 	})
 }
 
-// drain delivers all the events that have come, and reports whether there were any.
+// drain delivers all the pending events, and reports whether there were any.
 func (p *Poller) drain() (found bool) {
-	for n := batchSize; n == batchSize && !p.closed; {
+	for n := maxEvents; n == maxEvents && !p.closed; {
 		n = readyEvents(uintptr(p.epfd), p.events[:])
 		p.deliver(p.events[:n])
 		found = found || n > 0

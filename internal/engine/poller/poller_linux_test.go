@@ -14,14 +14,18 @@ type recorder chan Events
 
 func (r recorder) Ready(e Events) { r <- e }
 
-func (r recorder) await(t *testing.T, kind Events) {
+func (r recorder) waitFor(t *testing.T, kind Events) {
 	t.Helper()
-	for !testkit.Receive(t, r, "an event").Has(kind) {
+	for {
+		events := testkit.Receive(t, r, "an event")
+		if events.Has(kind) {
+			return
+		}
 	}
 }
 
-func start(t *testing.T, delivered func()) *Poller {
-	p, err := New(delivered)
+func start(t *testing.T, afterBatch func()) *Poller {
+	p, err := New(afterBatch)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -37,7 +41,8 @@ func watch(t *testing.T, p *Poller) (fd, peer int, key Key, events recorder) {
 	}
 	t.Cleanup(func() { unix.Close(pair[0]); unix.Close(pair[1]) })
 	events = make(recorder, 16)
-	if key, err = p.Add(pair[0], events); err != nil {
+	key, err = p.Add(pair[0], events)
+	if err != nil {
 		t.Fatal(err)
 	}
 	return pair[0], pair[1], key, events
@@ -47,31 +52,31 @@ func TestEachChangeIsReported(t *testing.T) {
 	batches := make(chan bool, 16)
 	p := start(t, func() { batches <- true })
 	fd, peer, key, events := watch(t, p)
-	events.await(t, Writable)
+	events.waitFor(t, Writable)
 	testkit.Receive(t, batches, "the end of the batch")
 	unix.Write(peer, []byte("x"))
-	events.await(t, Readable)
+	events.waitFor(t, Readable)
 	if err := p.Rearm(fd, key); err != nil {
 		t.Fatal(err)
 	}
-	events.await(t, Readable)
+	events.waitFor(t, Readable)
 	unix.Shutdown(peer, unix.SHUT_WR)
-	events.await(t, Hangup)
+	events.waitFor(t, Hangup)
 }
 
 func TestAReusedSlotGetsNoEventOfItsLastOwner(t *testing.T) {
 	p := start(t, func() {})
 	_, oldPeer, oldKey, oldEvents := watch(t, p)
-	oldEvents.await(t, Writable)
+	oldEvents.waitFor(t, Writable)
 	p.Remove(oldKey)
 	_, _, key, events := watch(t, p)
 	if key.slot != oldKey.slot {
 		t.Fatalf("slot %d was not reused", oldKey.slot)
 	}
-	events.await(t, Writable)
+	events.waitFor(t, Writable)
 	unix.Write(oldPeer, []byte("x"))
 	_, _, _, later := watch(t, p) // the kernel reports in order
-	later.await(t, Writable)
+	later.waitFor(t, Writable)
 	if len(events)+len(oldEvents) > 0 {
 		t.Errorf("%d events reached the new handler, and %d the old", len(events), len(oldEvents))
 	}
@@ -89,13 +94,13 @@ func TestMoreEventsThanABatch(t *testing.T) {
 	_, _, first, _ := watch(t, p)
 	testkit.Receive(t, held, "the first batch")
 	keys, all := []Key{first}, []recorder{}
-	for range batchSize + 50 {
+	for range maxEvents + 50 {
 		_, _, key, events := watch(t, p)
 		keys, all = append(keys, key), append(all, events)
 	}
 	close(hold)
 	for _, events := range all {
-		events.await(t, Writable)
+		events.waitFor(t, Writable)
 	}
 	handlers := 0
 	p.Each(func(Handler) { handlers++ })
@@ -120,12 +125,15 @@ func TestPollDeliversWhileThePollersGoroutineIsHeldUp(t *testing.T) {
 	p := start(t, func() { held <- true; <-hold })
 	defer close(hold)
 	_, peer, _, events := watch(t, p)
-	events.await(t, Writable)
+	events.waitFor(t, Writable)
 	testkit.Receive(t, held, "the first batch")
 	unix.Write(peer, []byte("x"))
 	p.Poll()
-	if len(events) != 1 || !(<-events).Has(Readable) {
-		t.Error("Poll did not deliver the event")
+	if len(events) != 1 {
+		t.Fatalf("Poll delivered %d events, want 1", len(events))
+	}
+	if got := <-events; !got.Has(Readable) {
+		t.Errorf("Poll delivered %#x, which is not Readable", got)
 	}
 	p.Poll()
 	if len(events) > 0 {

@@ -13,26 +13,28 @@ import (
 )
 
 const (
-	// busyGap is how close together connections must come to be taken straight
-	// from the socket. The closing of the listener may go unnoticed for that long.
-	busyGap = 10 * time.Millisecond
-	// busyLimit is how long that goes on before Accept, which alone knows the
-	// listener's deadline, has another turn.
-	busyLimit = 50 * time.Millisecond
+	// busyInterval is how close together connections must arrive to be accepted
+	// directly. The closing of the listener may go unnoticed for that long.
+	busyInterval = 10 * time.Millisecond
+	// maxBusyTime is how long that goes on before the listener's Accept is called
+	// again. Only that knows the listener's deadline.
+	maxBusyTime = 50 * time.Millisecond
 )
 
-// An Acceptor takes connections straight from a listening socket, which saves
-// the ten system calls that go into making a net.Conn and taking it apart. They
-// get the options of one that Accept made: from the listener, once they are seen
-// to inherit them. The zero value works, for one listener and one goroutine.
+// An Acceptor accepts connections directly from a listening socket, which saves the
+// ten system calls needed to make a net.Conn, duplicate its descriptor and close it.
+// They get the same socket options as one that Accept made. The options are set on
+// the listener, and also on each connection until one is seen to have inherited them.
+// The zero value works, for one listener and one goroutine.
 type Acceptor struct {
 	listener  *net.TCPListener // nil until its options are known
 	options   optionValues
-	inherited bool
+	inherited bool          // connections inherit options from the listener
 	last      clock.Instant // when the last connection came; zero before the first
 }
 
-// Learn must be given each connection that l.Accept returns, while that is open.
+// Learn copies nc's socket options to l, the first time that it can. It must be given
+// each connection that l.Accept returns, while that is open.
 func (a *Acceptor) Learn(l net.Listener, nc net.Conn) {
 	listener, plain := l.(*net.TCPListener)
 	if a.listener != nil || !plain {
@@ -53,22 +55,24 @@ func (a *Acceptor) Learn(l net.Listener, nc net.Conn) {
 	}
 }
 
-// AcceptWhileBusy follows Learn. It gives connections to take for as long as they
-// keep coming, and leaves a longer wait, and any error, to the listener's Accept.
+// AcceptWhileBusy is called after Learn. It passes connections to take for as long as
+// they keep arriving. It leaves a longer wait, and any error, to the listener's Accept.
 func (a *Acceptor) AcceptWhileBusy(p *poller.Poller, take func(Descriptor)) {
 	began := clock.Now()
-	busy := a.last != 0 && began.Sub(a.last) < busyGap
+	busy := a.last != 0 && began.Sub(a.last) < busyInterval
 	a.last = began
 	if !busy || a.listener == nil {
 		return
 	}
 	raw, _ := a.listener.SyscallConn()
-	ready, key, err := make(readySignal, 1), poller.Key{}, error(net.ErrClosed)
+	ready := make(readySignal, 1)
+	var key poller.Key
+	err := net.ErrClosed // unless Control calls its function
 	raw.Control(func(fd uintptr) { key, err = p.Add(int(fd), ready) })
 	if err != nil {
 		return
 	}
-	a.acceptUntil(began.Add(busyLimit), raw, ready, take)
+	a.acceptUntil(began.Add(maxBusyTime), raw, ready, take)
 	raw.Control(func(fd uintptr) { p.Unwatch(int(fd)) })
 	p.Remove(key)
 	a.last = clock.Now()
@@ -89,7 +93,7 @@ func (a *Acceptor) acceptUntil(end clock.Instant, raw syscall.RawConn, ready rea
 	var peer *net.TCPAddr
 	var err error
 	accept := func(listener uintptr) { fd, peer, err = acceptSocket(listener) }
-	ticks := time.NewTicker(busyGap / 2)
+	ticks := time.NewTicker(busyInterval / 2)
 	defer ticks.Stop()
 	for idleTicks := 0; idleTicks < 2 && clock.Now() < end; {
 		closed := raw.Control(accept)
@@ -98,7 +102,7 @@ func (a *Acceptor) acceptUntil(end clock.Instant, raw syscall.RawConn, ready rea
 			return
 		case err == nil:
 			idleTicks = 0
-			take(a.describe(fd, peer))
+			take(a.newDescriptor(fd, peer))
 		case err == unix.EAGAIN:
 			select {
 			case <-ready:
@@ -111,7 +115,7 @@ func (a *Acceptor) acceptUntil(end clock.Instant, raw syscall.RawConn, ready rea
 	}
 }
 
-func (a *Acceptor) describe(fd int, remote *net.TCPAddr) Descriptor {
+func (a *Acceptor) newDescriptor(fd int, remote *net.TCPAddr) Descriptor {
 	if !a.inherited {
 		has, _ := readOptions(fd)
 		a.inherited = has == a.options

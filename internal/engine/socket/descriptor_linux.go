@@ -30,9 +30,9 @@ func (d *Descriptor) Close() {
 	}
 }
 
-// Duplicate returns a new descriptor for nc's socket. It fails if there is none to
-// spare, or nc is not a plain TCP or Unix stream. It goes by the concrete type: a
-// wrapper may do anything in Read and Write.
+// Duplicate returns a new descriptor for nc's socket. It fails if the process is out
+// of descriptors, or nc is not a plain TCP or Unix stream. It checks the concrete
+// type, because a wrapper may do anything in Read and Write.
 func Duplicate(nc net.Conn) (d Descriptor, ok bool) {
 	var plain syscall.Conn
 	switch nc := nc.(type) {
@@ -71,7 +71,7 @@ func (d *Descriptor) netConn() (net.Conn, error) {
 	defer file.Close()
 	nc, err := net.FileConn(file)
 	if err == nil && nc.RemoteAddr() == nil {
-		// The peer has reset, and callers count on an address.
+		// The peer has reset, and callers need a remote address.
 		nc.Close()
 		return nil, unix.ECONNRESET
 	}
@@ -91,7 +91,8 @@ type optionValues [len(acceptOptions)]int
 
 func readOptions(fd int) (values optionValues, err error) {
 	for i, option := range acceptOptions {
-		if values[i], err = unix.GetsockoptInt(fd, option.level, option.name); err != nil {
+		values[i], err = unix.GetsockoptInt(fd, option.level, option.name)
+		if err != nil {
 			break
 		}
 	}

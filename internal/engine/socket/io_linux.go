@@ -10,12 +10,13 @@ import (
 )
 
 const (
-	// maxStreak is how often a socket is read without running dry before it
-	// must wait for the poller, so that Go gets to look at other sockets.
-	maxStreak = 16
+	// maxConsecutiveReads is how many reads in a row may leave input behind. The
+	// socket then waits for the poller, so that Go gets to poll other sockets.
+	maxConsecutiveReads = 16
 	// maxSendfile bounds one call, so that deadlines are checked now and then.
 	maxSendfile = 4 << 20
-	shortFile   = 64 << 10
+	// maxSmallFile is the largest file that follows its header under MSG_MORE.
+	maxSmallFile = 64 << 10
 )
 
 // opError wraps err as package net would.
@@ -30,7 +31,7 @@ func (s *Socket) opError(op string, err error) error {
 // will report the next input.
 func (s *Socket) MayHaveInput() bool { return s.readable.Load() }
 
-// AssumeInput makes the next read ask the kernel, which the poller may be behind.
+// AssumeInput makes the next read try the socket, since the poller may lag the kernel.
 func (s *Socket) AssumeInput() {
 	if !s.readable.Load() {
 		s.readable.Store(true)
@@ -38,22 +39,22 @@ func (s *Socket) AssumeInput() {
 }
 
 // Poll reads what has arrived, and returns 0 and no error rather than wait. It
-// takes no lock and heeds no deadline, so it must not overlap with Close.
+// takes no lock and ignores the deadline, so it must not overlap with Close.
 func (s *Socket) Poll(p []byte) (int, error) {
 	if !s.readable.Load() {
 		return 0, nil
 	}
 	s.readable.Store(false) // before the read, so that no later event is lost
-	s.streak++
-	if s.streak > maxStreak {
-		s.streak = 0
-		if s.poller.Rearm(s.fd, s.key) == nil {
+	s.consecutiveReads++
+	if s.consecutiveReads > maxConsecutiveReads {
+		s.consecutiveReads = 0
+		if err := s.poller.Rearm(s.fd, s.key); err == nil {
 			return 0, nil
 		}
 	}
 	n, err := recv(s.fd, p)
 	if err == unix.EAGAIN || n > 0 && n < len(p) && !s.readToEnd.Load() {
-		s.streak = 0
+		s.consecutiveReads = 0
 	} else {
 		s.readable.Store(true)
 	}
@@ -96,8 +97,8 @@ func (s *Socket) read(p []byte, wait bool) (int, error) {
 }
 
 // Offer sends as much of p as the socket takes at once, and leaves any error for
-// a Write to meet. It takes no lock and heeds no deadline, so it must not overlap
-// with a write or with Close.
+// a Write to report. It takes no lock and ignores the deadline, so it must not
+// overlap with a write or with Close.
 func (s *Socket) Offer(p []byte) int {
 	if s.failed.Load() {
 		return 0
@@ -115,9 +116,10 @@ func (s *Socket) Write(p []byte) (int, error) {
 
 func (s *Socket) write(p []byte, flags int) (written int, err error) {
 	for err == nil && written < len(p) {
-		if err = s.check(&s.out); err == nil {
+		err = s.check(&s.out)
+		if err == nil {
 			var n int
-			n, err = s.sent(send(s.fd, p[written:], flags))
+			n, err = s.afterWrite(send(s.fd, p[written:], flags))
 			written += n
 		}
 	}
@@ -127,9 +129,9 @@ func (s *Socket) write(p []byte, flags int) (written int, err error) {
 	return written, nil
 }
 
-// sent takes the result of a system call that writes, and waits if the socket
+// afterWrite takes the result of a system call that writes, and waits if the socket
 // was full.
-func (s *Socket) sent(n int, err error) (int, error) {
+func (s *Socket) afterWrite(n int, err error) (int, error) {
 	switch err {
 	case nil:
 		return n, nil
@@ -157,7 +159,7 @@ func (s *Socket) WriteParts(parts [][]byte) error {
 		parts[0] = parts[0][n:]
 		err := s.check(&s.out)
 		if err == nil {
-			n, err = s.sent(sendParts(s.fd, parts))
+			n, err = s.afterWrite(sendParts(s.fd, parts))
 		}
 		if err != nil {
 			return s.opError("write", err)
@@ -165,14 +167,14 @@ func (s *Socket) WriteParts(parts [][]byte) error {
 	}
 }
 
-// SendFile writes head and then src, which must read a regular file that is a
+// SendFile writes header and then src, which must read a regular file that is a
 // syscall.Conn. It returns how much of src it sent.
-func (s *Socket) SendFile(head []byte, src *io.LimitedReader) (int64, error) {
+func (s *Socket) SendFile(header []byte, src *io.LimitedReader) (int64, error) {
 	file, err := src.R.(syscall.Conn).SyscallConn()
 	if err != nil {
 		return 0, err
 	}
-	sent, err := s.sendFile(head, file, src.N)
+	sent, err := s.sendFile(header, file, src.N)
 	src.N -= sent
 	if err == unix.EINVAL || err == unix.ENOSYS {
 		// Not every file system can do it (sendfile(2), NOTES).
@@ -185,21 +187,22 @@ func (s *Socket) SendFile(head []byte, src *io.LimitedReader) (int64, error) {
 	return sent, err
 }
 
-func (s *Socket) sendFile(head []byte, file syscall.RawConn, limit int64) (sent int64, err error) {
+func (s *Socket) sendFile(header []byte, file syscall.RawConn, limit int64) (sent int64, err error) {
 	s.out.mu.Lock()
 	defer s.out.mu.Unlock()
-	// MSG_MORE lets the head share a packet with the start of a short file. For a
-	// long one that saves nothing much, and makes BBR's pacing set more timers.
+	// MSG_MORE lets the header share a packet with the start of a small file. For a
+	// large one that saves little, and makes BBR's pacing set more timers.
 	flags := 0
-	if limit <= shortFile {
+	if limit <= maxSmallFile {
 		flags = unix.MSG_MORE
 	}
-	if _, err := s.write(head, flags); err != nil {
+	if _, err := s.write(header, flags); err != nil {
 		return 0, err
 	}
 	closed := file.Read(func(fd uintptr) bool {
 		for err == nil && sent < limit {
-			if err = s.check(&s.out); err != nil {
+			err = s.check(&s.out)
+			if err != nil {
 				break
 			}
 			// Not a raw system call: it may wait for a disk.
@@ -207,7 +210,7 @@ func (s *Socket) sendFile(head []byte, file syscall.RawConn, limit int64) (sent 
 			if n == 0 && errno == nil {
 				break
 			}
-			n, err = s.sent(n, errno)
+			n, err = s.afterWrite(n, errno)
 			sent += int64(n)
 		}
 		return true

@@ -27,8 +27,8 @@ type Socket struct {
 	readable atomic.Bool
 	// readToEnd says that a short read does not prove the socket empty: the
 	// end of input, or urgent data, raises no second event.
-	readToEnd atomic.Bool
-	streak    uint8 // reads since the socket was last empty; the reader's
+	readToEnd        atomic.Bool
+	consecutiveReads uint8 // reads since the socket was last empty; the reader owns it
 
 	closed   bool // mu guards this and the rest
 	hungUp   bool
@@ -133,7 +133,8 @@ func (s *Socket) fail() {
 // Close fails all I/O, waits for it to end, and closes the descriptor. After the
 // first call, or Detach, it returns [net.ErrClosed].
 func (s *Socket) Close() error {
-	if !s.release() {
+	first := s.release()
+	if !first {
 		return net.ErrClosed
 	}
 	s.Descriptor.Close()

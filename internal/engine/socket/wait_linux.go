@@ -40,7 +40,8 @@ func (d *direction) signal() {
 func (d *direction) wait() {
 	w := d.waiter.Load()
 	if w == nil {
-		// An event may have passed unseen, so the caller must try once more.
+		// An event may have come before there was a waiter, so the caller must
+		// try once more.
 		d.waiter.Store(&waiter{wake: make(chan struct{}, 1)})
 		return
 	}
@@ -80,7 +81,7 @@ func (s *Socket) check(d *direction) error {
 // WriteDue returns the write deadline.
 func (s *Socket) WriteDue() clock.Instant { return clock.Instant(s.out.deadline.Load()) }
 
-// SetWriteDue is SetWriteDeadline for a time that is already a number.
+// SetWriteDue is SetWriteDeadline for a clock.Instant.
 func (s *Socket) SetWriteDue(t clock.Instant) error {
 	s.out.setDeadline(t)
 	return nil
