@@ -86,7 +86,8 @@ func (s *Socket) read(p []byte, wait bool) (int, error) {
 			return 0, s.opError("read", err)
 		}
 		if wait {
-			s.streak = 0 // the limit is for turns; a caller that may block has its goroutine to itself
+			// The limit is for turns. A caller that may block has its goroutine to itself.
+			s.consecutiveReads = 0
 		}
 		n, err := s.Poll(p)
 		if n > 0 || err != nil || !wait {

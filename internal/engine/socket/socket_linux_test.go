@@ -130,7 +130,7 @@ func TestReadDoesNotWaitForThePollerWhileInputIsThere(t *testing.T) {
 	t.Cleanup(p.Close)
 	defer close(release)
 	sender, receiver := connect(t, p)
-	const size = 4 * maxStreak
+	const size = 4 * maxConsecutiveReads
 	block.Store(true)
 	_, err = sender.Write(make([]byte, size))
 	check(t, err)
