@@ -26,9 +26,9 @@ import (
 )
 
 func TestTheRequestIsSentByteForByte(t *testing.T) {
-	server := testkit.NewScript(t, func(c *testkit.Caller) {
-		for head := c.Head(); head != ""; head = c.Head() {
-			c.Say(fmt.Sprintf("%sContent-Length: %d\r\n\r\n%s", head200, len(head), head))
+	server := testkit.NewScript(t, func(c *testkit.ScriptConn) {
+		for head := c.ReadHeader(); head != ""; head = c.ReadHeader() {
+			c.Send(fmt.Sprintf("%sContent-Length: %d\r\n\r\n%s", head200, len(head), head))
 		}
 	})
 	c := newClient(t)
@@ -139,7 +139,7 @@ func TestANativeCallAllocatesNothing(t *testing.T) {
 
 func TestLimits(t *testing.T) {
 	response := func(text string) *client.Request {
-		return &client.Request{URL: testkit.NewScript(t, func(c *testkit.Caller) { c.Request(); c.Say(text) }).URL}
+		return &client.Request{URL: testkit.NewScript(t, func(c *testkit.ScriptConn) { c.ReadRequest(); c.Send(text) }).URL}
 	}
 	c, res := newClient(t), new(client.Response)
 	c.MaxHeaderBytes, c.MaxBodyBytes = 100, 5
@@ -153,11 +153,11 @@ func TestLimits(t *testing.T) {
 			t.Error(err)
 		}
 	}
-	check(t, c.Do(t.Context(), response(chunked+"5\r\n12345\r\n0\r\nA: 1\r\n\r\n"), res))
+	testkit.Check(t, c.Do(t.Context(), response(chunked+"5\r\n12345\r\n0\r\nA: 1\r\n\r\n"), res))
 	if string(res.Body) != "12345" || res.Trailer.Get("a") != "1" {
 		t.Errorf("%q, %q", res.Body, res.Trailer.Get("a"))
 	}
-	check(t, c.Open(t.Context(), response(head200+"\r\n"+long), res))
+	testkit.Check(t, c.Open(t.Context(), response(head200+"\r\n"+long), res))
 	if body, _ := io.ReadAll(res.Stream); string(body) != long {
 		t.Errorf("a stream has no limit, but got %q", body)
 	}
@@ -177,16 +177,16 @@ func echo(c brisk.Ctx) error {
 }
 
 func TestBodiesStreamBothWaysAtOnce(t *testing.T) {
-	bothKinds(t, func(t *testing.T, newClient func() *client.Client) {
+	runBothSockets(t, func(t *testing.T, newClient func() *client.Client) {
 		server, c, res := brisktest.NewServer(t, brisk.Handler(echo)), newClient(), new(client.Response)
 		source, feed := io.Pipe()
-		check(t, c.Open(t.Context(), &client.Request{
+		testkit.Check(t, c.Open(t.Context(), &client.Request{
 			Method: http.MethodPost, URL: server.URL, Stream: source, Trailer: func() http.Header { return http.Header{"Sum": {"3"}} },
 		}, res))
 		for _, said := range []string{"a", "bb", "ccc"} {
 			io.WriteString(feed, said)
-			if heard, _ := io.ReadAll(io.LimitReader(res.Stream, int64(len(said)))); string(heard) != said {
-				t.Fatalf("heard %q", heard)
+			if received, _ := io.ReadAll(io.LimitReader(res.Stream, int64(len(said)))); string(received) != said {
+				t.Fatalf("received %q", received)
 			}
 		}
 		feed.Close()
@@ -196,7 +196,7 @@ func TestBodiesStreamBothWaysAtOnce(t *testing.T) {
 		// More than the sockets hold, so the response must be read during the upload.
 		big := make([]byte, 24<<20)
 		rand.NewChaCha8([32]byte{}).Read(big)
-		check(t, c.Do(t.Context(), &client.Request{Method: http.MethodPut, URL: server.URL, Body: big}, res))
+		testkit.Check(t, c.Do(t.Context(), &client.Request{Method: http.MethodPut, URL: server.URL, Body: big}, res))
 		if !bytes.Equal(res.Body, big) {
 			t.Errorf("%d other bytes came back", len(res.Body))
 		}
@@ -213,7 +213,7 @@ func TestAnEarlyReplyEndsAnUpload(t *testing.T) {
 		return c.Bytes(200, "", body)
 	}))
 	c, res := newClient(t), new(client.Response)
-	check(t, c.Do(t.Context(), &client.Request{Method: http.MethodPost, URL: server.URL, Body: make([]byte, 50<<20)}, res))
+	testkit.Check(t, c.Do(t.Context(), &client.Request{Method: http.MethodPost, URL: server.URL, Body: make([]byte, 50<<20)}, res))
 	if res.Status != http.StatusRequestEntityTooLarge {
 		t.Error(res.Status)
 	}
@@ -222,7 +222,8 @@ func TestAnEarlyReplyEndsAnUpload(t *testing.T) {
 		req := &client.Request{Method: http.MethodPost, URL: server.URL, Stream: stream, ContentLength: stream.Size()}
 		req.Header.Set("Expect", "100-continue")
 		req.Interim = func(r *client.Response) error { interim = r.Status; return nil }
-		if check(t, c.Do(t.Context(), req, res)); stream.Len() != unread || (interim == 100) != (unread == 0) {
+		testkit.Check(t, c.Do(t.Context(), req, res))
+		if stream.Len() != unread || (interim == 100) != (unread == 0) {
 			t.Errorf("%q: %d after %d, with %d bytes unread", text, res.Status, interim, stream.Len())
 		}
 	}
@@ -230,7 +231,7 @@ func TestAnEarlyReplyEndsAnUpload(t *testing.T) {
 
 func TestAFailingStreamNeverLooksWhole(t *testing.T) {
 	whole := make(chan bool, 1)
-	server, c := testkit.NewScript(t, func(c *testkit.Caller) { whole <- c.Request() }), newClient(t)
+	server, c := testkit.NewScript(t, func(c *testkit.ScriptConn) { whole <- c.ReadRequest() }), newClient(t)
 	for want, req := range map[string]*client.Request{
 		"disk":        {Stream: io.MultiReader(strings.NewReader("a"), iotest.ErrReader(errors.New("disk")))},
 		"length of 2": {Stream: iotest.OneByteReader(strings.NewReader("abc")), ContentLength: 2},
@@ -245,30 +246,30 @@ func TestAFailingStreamNeverLooksWhole(t *testing.T) {
 }
 
 func TestSwitchingProtocols(t *testing.T) {
-	server := testkit.NewScript(t, func(c *testkit.Caller) {
-		c.Head()
-		c.Say("HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: echo\r\n\r\nearly ")
+	server := testkit.NewScript(t, func(c *testkit.ScriptConn) {
+		c.ReadHeader()
+		c.Send("HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: echo\r\n\r\nearly ")
 		io.Copy(c.Conn, c.Reader)
 	})
 	ctx, cancel := context.WithCancel(t.Context())
 	var res client.Response
-	check(t, newClient(t).Open(ctx, &client.Request{URL: server.URL}, &res))
+	testkit.Check(t, newClient(t).Open(ctx, &client.Request{URL: server.URL}, &res))
 	defer res.Stream.Close()
 	cancel()
-	time.Sleep(30 * time.Millisecond)
+	time.Sleep(30 * time.Millisecond) // long enough for the cancellation to do harm, which it must not
 	io.WriteString(res.Stream.(net.Conn), "late")
 	res.Stream.(interface{ CloseWrite() error }).CloseWrite()
-	if heard, err := io.ReadAll(res.Stream); string(heard) != "early late" || err != nil {
-		t.Errorf("%q, %v", heard, err)
+	if received, err := io.ReadAll(res.Stream); string(received) != "early late" || err != nil {
+		t.Errorf("%q, %v", received, err)
 	}
 }
 
 func TestCancellationAtEveryStage(t *testing.T) {
-	bothKinds(t, func(t *testing.T, newClient func() *client.Client) {
+	runBothSockets(t, func(t *testing.T, newClient func() *client.Client) {
 		done := make(chan struct{})
 		defer close(done)
-		deaf := testkit.NewScript(t, func(*testkit.Caller) { <-done })
-		halting := testkit.NewScript(t, func(c *testkit.Caller) { c.Request(); c.Say(chunked + "1\r\na\r\n"); c.Hold() })
+		silent := testkit.NewScript(t, func(*testkit.ScriptConn) { <-done })
+		halting := testkit.NewScript(t, func(c *testkit.ScriptConn) { c.ReadRequest(); c.Send(chunked + "1\r\na\r\n"); c.WaitClosed() })
 		never, _ := io.Pipe()
 		defer never.Close()
 		var all sync.WaitGroup
@@ -281,17 +282,17 @@ func TestCancellationAtEveryStage(t *testing.T) {
 		}{
 			{stage: client.StageWait, req: client.Request{URL: halting.URL}, change: func(c *client.Client) {
 				c.MaxConnsPerHost = 1
-				check(t, c.Open(t.Context(), &client.Request{URL: halting.URL}, new(client.Response)))
+				testkit.Check(t, c.Open(t.Context(), &client.Request{URL: halting.URL}, new(client.Response)))
 			}},
-			{stage: client.StageDial, req: client.Request{URL: deaf.URL}, change: func(c *client.Client) {
+			{stage: client.StageDial, req: client.Request{URL: silent.URL}, change: func(c *client.Client) {
 				c.DialContext = func(ctx context.Context, _, _ string) (net.Conn, error) { <-ctx.Done(); return nil, ctx.Err() }
 			}},
-			{stage: client.StageTunnel, req: client.Request{URL: "https://far.test"}, change: func(c *client.Client) { c.Proxy = through(deaf.URL) }},
-			{stage: client.StageTLS, req: client.Request{URL: "https://" + deaf.Addr}},
-			{stage: client.StageHead, req: client.Request{URL: deaf.URL}},
-			{stage: client.StageHead, req: client.Request{URL: deaf.URL}, after: 1200 * time.Millisecond},
-			{stage: client.StageHead, req: client.Request{URL: deaf.URL, Body: make([]byte, 32<<20)}},
-			{stage: client.StageHead, req: client.Request{URL: deaf.URL, Stream: never}},
+			{stage: client.StageTunnel, req: client.Request{URL: "https://far.test"}, change: func(c *client.Client) { c.Proxy = through(silent.URL) }},
+			{stage: client.StageTLS, req: client.Request{URL: "https://" + silent.Addr}},
+			{stage: client.StageHead, req: client.Request{URL: silent.URL}},
+			{stage: client.StageHead, req: client.Request{URL: silent.URL}, after: 1200 * time.Millisecond},
+			{stage: client.StageHead, req: client.Request{URL: silent.URL, Body: make([]byte, 32<<20)}},
+			{stage: client.StageHead, req: client.Request{URL: silent.URL, Stream: never}},
 			{stage: client.StageBody, req: client.Request{URL: halting.URL}},
 		} {
 			c := newClient()
@@ -315,36 +316,36 @@ func TestTimeouts(t *testing.T) {
 	t.Parallel()
 	done := make(chan struct{})
 	defer close(done)
-	deaf := testkit.NewScript(t, func(*testkit.Caller) { <-done })
-	slow := testkit.NewScript(t, func(c *testkit.Caller) {
-		c.Request()
-		c.Say(ok[:len(ok)-1])
+	silent := testkit.NewScript(t, func(*testkit.ScriptConn) { <-done })
+	slow := testkit.NewScript(t, func(c *testkit.ScriptConn) {
+		c.ReadRequest()
+		c.Send(ok[:len(ok)-1])
 		time.Sleep(500 * time.Millisecond)
-		c.Say("k")
+		c.Send("k")
 	})
 	c, res := newClient(t), new(client.Response)
 	c.DialTimeout, c.ResponseHeaderTimeout = 100*time.Millisecond, 200*time.Millisecond
-	failure(t, c.Do(t.Context(), &client.Request{URL: "https://" + deaf.Addr}, res), client.StageTLS, "DialTimeout of 100ms")
+	failure(t, c.Do(t.Context(), &client.Request{URL: "https://" + silent.Addr}, res), client.StageTLS, "DialTimeout of 100ms")
 	for _, body := range [][]byte{nil, make([]byte, 32<<20)} {
-		if e := failure(t, c.Do(t.Context(), &client.Request{URL: deaf.URL, Body: body}, res), client.StageHead, "ResponseHeaderTimeout of 200ms"); !e.Timeout() {
+		if e := failure(t, c.Do(t.Context(), &client.Request{URL: silent.URL, Body: body}, res), client.StageHead, "ResponseHeaderTimeout of 200ms"); !e.Timeout() {
 			t.Error("not a timeout")
 		}
 	}
 	// Neither a slow source nor a slow body is the server's failure to answer.
 	source, feed := io.Pipe()
 	time.AfterFunc(500*time.Millisecond, func() { feed.Close() })
-	check(t, c.Do(t.Context(), &client.Request{URL: slow.URL, Stream: source}, res))
+	testkit.Check(t, c.Do(t.Context(), &client.Request{URL: slow.URL, Stream: source}, res))
 
-	patient := newClient(t)
-	patient.ResponseHeaderTimeout = 1300 * time.Millisecond
-	failure(t, patient.Do(t.Context(), &client.Request{URL: deaf.URL}, res), client.StageHead, "ResponseHeaderTimeout of 1.3s")
+	slower := newClient(t)
+	slower.ResponseHeaderTimeout = 1300 * time.Millisecond
+	failure(t, slower.Do(t.Context(), &client.Request{URL: silent.URL}, res), client.StageHead, "ResponseHeaderTimeout of 1.3s")
 }
 
 func TestOtherTransports(t *testing.T) {
 	memory := brisktest.NewListener()
 	path := filepath.Join(t.TempDir(), "s")
 	unix, err := net.Listen("unix", path)
-	check(t, err)
+	testkit.Check(t, err)
 	for l, dial := range map[net.Listener]func(context.Context, string, string) (net.Conn, error){
 		memory: memory.DialContext,
 		unix: func(ctx context.Context, _, _ string) (net.Conn, error) {
@@ -357,7 +358,8 @@ func TestOtherTransports(t *testing.T) {
 		c, res := newClient(t), new(client.Response)
 		c.DialContext = dial
 		for _, method := range []string{"PUT", "POST", "PUT", "POST"} {
-			if check(t, c.Do(t.Context(), &client.Request{Method: method, URL: "http://any", Body: []byte(method)}, res)); string(res.Body) != method {
+			testkit.Check(t, c.Do(t.Context(), &client.Request{Method: method, URL: "http://any", Body: []byte(method)}, res))
+			if string(res.Body) != method {
 				t.Errorf("%v: %q", l.Addr(), res.Body)
 			}
 		}
@@ -381,7 +383,8 @@ func TestTLS(t *testing.T) {
 		t.Errorf("%s and then %s", first, again)
 	}
 	server.CloseClientConnections()
-	if check(t, c.Do(t.Context(), &client.Request{URL: server.URL}, res)); !res.TLS.DidResume {
+	testkit.Check(t, c.Do(t.Context(), &client.Request{URL: server.URL}, res))
+	if !res.TLS.DidResume {
 		t.Error("the session was not resumed")
 	}
 }
@@ -390,11 +393,11 @@ func TestAgainstNginx(t *testing.T) {
 	url, root := testkit.Nginx(t, `keepalive_requests 3; client_max_body_size 1m; gzip on; gzip_types *;
 		location /who { return 200 "$connection $request_uri"; }`)
 	text := strings.Repeat("nginx ", 100_000)
-	check(t, os.WriteFile(filepath.Join(root, "file"), []byte(text), 0o600))
+	testkit.Check(t, os.WriteFile(filepath.Join(root, "file"), []byte(text), 0o600))
 	c, res := newClient(t), new(client.Response)
 	connections := map[string]bool{}
 	for range 9 {
-		check(t, c.Do(t.Context(), &client.Request{Method: http.MethodPost, URL: url + "/who//a%2Fb?x=1;2", Body: []byte("x")}, res))
+		testkit.Check(t, c.Do(t.Context(), &client.Request{Method: http.MethodPost, URL: url + "/who//a%2Fb?x=1;2", Body: []byte("x")}, res))
 		connection, target, _ := strings.Cut(string(res.Body), " ")
 		if connections[connection] = true; target != "/who//a%2Fb?x=1;2" {
 			t.Error(target)
@@ -403,14 +406,16 @@ func TestAgainstNginx(t *testing.T) {
 	if len(connections) != 3 || get(t, c, url+"/file") != text {
 		t.Errorf("%d connections, or a wrong file", len(connections))
 	}
-	if check(t, c.Do(t.Context(), &client.Request{Method: http.MethodHead, URL: url + "/file"}, res)); res.ContentLength != int64(len(text)) || len(res.Body) > 0 {
+	testkit.Check(t, c.Do(t.Context(), &client.Request{Method: http.MethodHead, URL: url + "/file"}, res))
+	if res.ContentLength != int64(len(text)) || len(res.Body) > 0 {
 		t.Errorf("HEAD: %d", res.ContentLength)
 	}
-	if check(t, c.Do(t.Context(), &client.Request{Method: http.MethodPut, URL: url + "/file", Body: make([]byte, 20<<20)}, res)); res.Status != 413 {
+	testkit.Check(t, c.Do(t.Context(), &client.Request{Method: http.MethodPut, URL: url + "/file", Body: make([]byte, 20<<20)}, res))
+	if res.Status != 413 {
 		t.Error(res.Status)
 	}
 	std, err := (&http.Client{Transport: c}).Get(url + "/file")
-	check(t, err)
+	testkit.Check(t, err)
 	if body, _ := io.ReadAll(std.Body); string(body) != text || !std.Uncompressed {
 		t.Errorf("%d bytes, decoded: %v", len(body), std.Uncompressed)
 	}
@@ -432,9 +437,9 @@ func TestALoopMayDeleteHeaders(t *testing.T) {
 }
 
 func TestAHookThatFailsLeavesThePoolWhole(t *testing.T) {
-	server := testkit.NewScript(t, func(c *testkit.Caller) {
-		for c.Request() {
-			c.Say("HTTP/1.1 103 Early Hints\r\n\r\n" + ok)
+	server := testkit.NewScript(t, func(c *testkit.ScriptConn) {
+		for c.ReadRequest() {
+			c.Send("HTTP/1.1 103 Early Hints\r\n\r\n" + ok)
 		}
 	})
 	c, dials := newClient(t), 0

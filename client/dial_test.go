@@ -56,16 +56,16 @@ func TestProxies(t *testing.T) {
 	plain, secure := httptest.NewServer(gate), httptest.NewTLSServer(gate)
 	defer plain.Close()
 	defer secure.Close()
-	socks := testkit.NewScript(t, func(c *testkit.Caller) { // RFC 1928
+	socks := testkit.NewScript(t, func(c *testkit.ScriptConn) { // RFC 1928
 		c.Discard(3)
-		c.Say("\x05\x00")
+		c.Send("\x05\x00")
 		var request struct {
 			Head [5]byte
 			Host [11]byte
 			Port uint16
 		}
 		if binary.Read(c, binary.BigEndian, &request); string(request.Host[:]) == "example.com" && request.Port == 443 {
-			c.Say("\x05\x00\x00\x01\x00\x00\x00\x00\x00\x00")
+			c.Send("\x05\x00\x00\x01\x00\x00\x00\x00\x00\x00")
 			splice(c, origin.Listener.Addr().String())
 		}
 	})

@@ -15,22 +15,15 @@ func TestMain(m *testing.M) { testkit.MainWithoutLeaks(m) }
 
 const ok = "HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\nok"
 
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 func newClient(t *testing.T) *client.Client {
 	c := &client.Client{Proxy: client.Direct}
 	t.Cleanup(c.CloseIdleConnections)
 	return c
 }
 
-// bothKinds runs a test with plain sockets, which the engine takes on Linux, and
+// runBothSockets runs a test with plain sockets, which the engine takes on Linux, and
 // with wrapped ones, which it never does.
-func bothKinds(t *testing.T, test func(t *testing.T, newClient func() *client.Client)) {
+func runBothSockets(t *testing.T, test func(t *testing.T, newClient func() *client.Client)) {
 	t.Run("plain", func(t *testing.T) {
 		t.Parallel()
 		test(t, func() *client.Client { return newClient(t) })
@@ -54,7 +47,7 @@ func bothKinds(t *testing.T, test func(t *testing.T, newClient func() *client.Cl
 func get(t *testing.T, c *client.Client, url string) string {
 	t.Helper()
 	var res client.Response
-	check(t, c.Do(t.Context(), &client.Request{URL: url}, &res))
+	testkit.Check(t, c.Do(t.Context(), &client.Request{URL: url}, &res))
 	return string(res.Body)
 }
 
@@ -68,8 +61,8 @@ func failure(t *testing.T, err error, stage client.Stage, text string) *client.E
 	return e
 }
 
-func alwaysOK(c *testkit.Caller) {
-	for c.Request() {
-		c.Say(ok)
+func alwaysOK(c *testkit.ScriptConn) {
+	for c.ReadRequest() {
+		c.Send(ok)
 	}
 }

@@ -31,17 +31,17 @@ func gzipped(text string) string {
 	return fmt.Sprintf("%sContent-Encoding: gzip\r\nContent-Length: %d\r\n\r\n%s", head200, b.Len(), &b)
 }
 
-// account gives a raw response to a transport, and says what it made of that and
-// whether it then used the connection again.
-func account(t *testing.T, transport http.RoundTripper, method, response string, dripped bool) string {
-	server := testkit.NewScript(t, func(c *testkit.Caller) {
-		if c.Number == 1 && c.Request() {
+// describeExchange gives a raw response to a transport, and says what it made of
+// that and whether it then used the connection again.
+func describeExchange(t *testing.T, transport http.RoundTripper, method, response string, dripped bool) string {
+	server := testkit.NewScript(t, func(c *testkit.ScriptConn) {
+		if c.Number == 1 && c.ReadRequest() {
 			text, closes := strings.CutSuffix(response, hangUp)
 			for i := 0; dripped && i < 200 && len(text) > 0; i++ {
-				c.Say(text[:1])
+				c.Send(text[:1])
 				text = text[1:]
 			}
-			if c.Say(text); closes {
+			if c.Send(text); closes {
 				return
 			}
 		}
@@ -58,7 +58,7 @@ func account(t *testing.T, transport http.RoundTripper, method, response string,
 	}
 	r, _ = http.NewRequest(http.MethodGet, server.URL, nil)
 	next, err := transport.RoundTrip(r)
-	check(t, err)
+	testkit.Check(t, err)
 	if again, _ := io.ReadAll(next.Body); string(again) != "ok" {
 		t.Errorf("the next reply was %q", again)
 	}
@@ -130,14 +130,14 @@ func TestRepliesAreReadAsNetHTTPReadsThem(t *testing.T) {
 		head200 + "Content-Encoding: gzip\r\nContent-Length: 12\r\n\r\nnot gzip at ",
 	}
 	forHead := []string{head200 + "Content-Length: 100\r\n\r\n", chunked, head200 + "\r\n", head200 + "Content-Encoding: gzip\r\nContent-Length: 9\r\n\r\n"}
-	bothKinds(t, func(t *testing.T, newClient func() *client.Client) {
+	runBothSockets(t, func(t *testing.T, newClient func() *client.Client) {
 		for method, responses := range map[string][]string{http.MethodGet: responses, http.MethodHead: forHead} {
 			for _, response := range responses {
 				oracle := new(http.Transport)
-				want := account(t, oracle, method, response, false)
+				want := describeExchange(t, oracle, method, response, false)
 				oracle.CloseIdleConnections()
 				for _, dripped := range []bool{false, true} {
-					if got := account(t, newClient(), method, response, dripped); got != want {
+					if got := describeExchange(t, newClient(), method, response, dripped); got != want {
 						t.Errorf("%s %.200q\n got %.300s\nwant %.300s", method, response, got, want)
 					}
 				}
@@ -154,7 +154,7 @@ func TestWhereRepliesAreReadOtherwise(t *testing.T) {
 		"HTTP/1.0 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n2\r\nok\r\n0\r\n\r\n":             "refused",
 		ok + strings.Replace(ok, "ok", "no", 1):                                                 `body "ok" trailers map[] connections 2`,
 	} {
-		if got := account(t, newClient(t), http.MethodGet, response, false); !strings.HasSuffix(got, want) {
+		if got := describeExchange(t, newClient(t), http.MethodGet, response, false); !strings.HasSuffix(got, want) {
 			t.Errorf("%q: %s", response, got)
 		}
 	}
@@ -260,7 +260,7 @@ func TestHTTPClientAddsRedirectsAndCookies(t *testing.T) {
 	defer server.Close()
 	jar, _ := cookiejar.New(nil)
 	res, err := (&http.Client{Transport: newClient(t), Jar: jar}).Post(server.URL+"/login", "text/plain", strings.NewReader("again"))
-	check(t, err)
+	testkit.Check(t, err)
 	if body, _ := io.ReadAll(res.Body); string(body) != "POST [id=7] again" {
 		t.Errorf("%s", body)
 	}

@@ -21,30 +21,30 @@ import (
 )
 
 func TestAPooledConnectionThatIsSpoiltIsNotUsed(t *testing.T) {
-	bothKinds(t, func(t *testing.T, newClient func() *client.Client) {
-		for name, spoil := range map[string]func(*testkit.Caller){
-			"closed":      func(c *testkit.Caller) { c.Close() },
-			"half-closed": func(c *testkit.Caller) { c.Conn.(*net.TCPConn).CloseWrite() },
-			"unasked":     func(c *testkit.Caller) { c.Say("HTTP/1.1 408 Request Timeout\r\nContent-Length: 0\r\n\r\n") },
+	runBothSockets(t, func(t *testing.T, newClient func() *client.Client) {
+		for name, spoil := range map[string]func(*testkit.ScriptConn){
+			"closed":      func(c *testkit.ScriptConn) { c.Close() },
+			"half-closed": func(c *testkit.ScriptConn) { c.Conn.(*net.TCPConn).CloseWrite() },
+			"unasked":     func(c *testkit.ScriptConn) { c.Send("HTTP/1.1 408 Request Timeout\r\nContent-Length: 0\r\n\r\n") },
 		} {
 			for _, method := range []string{http.MethodGet, http.MethodPost} {
 				step := make(chan bool)
-				server := testkit.NewScript(t, func(c *testkit.Caller) {
+				server := testkit.NewScript(t, func(c *testkit.ScriptConn) {
 					if c.Number > 1 {
 						alwaysOK(c)
-					} else if c.Request() {
-						c.Say(ok)
+					} else if c.ReadRequest() {
+						c.Send(ok)
 						<-step
 						spoil(c)
 						step <- true
-						c.Hold()
+						c.WaitClosed()
 					}
 				})
 				c, res := newClient(), new(client.Response)
 				get(t, c, server.URL)
 				step <- true
 				<-step
-				time.Sleep(100 * time.Millisecond)
+				time.Sleep(100 * time.Millisecond) // the connection lies idle; the client shows no sign of having noticed
 				if err := c.Do(t.Context(), &client.Request{Method: method, URL: server.URL}, res); err != nil || res.Status != 200 {
 					t.Errorf("%s, %s: %d, %v", name, method, res.Status, err)
 				}
@@ -54,7 +54,7 @@ func TestAPooledConnectionThatIsSpoiltIsNotUsed(t *testing.T) {
 }
 
 func TestOnlyASafeRequestIsSentAgain(t *testing.T) {
-	bothKinds(t, func(t *testing.T, newClient func() *client.Client) {
+	runBothSockets(t, func(t *testing.T, newClient func() *client.Client) {
 		std := func(method string) func(*client.Client, string) error {
 			return func(c *client.Client, url string) error {
 				r, _ := http.NewRequest(method, url, strings.NewReader(strings.Repeat("x", 50_000)))
@@ -84,21 +84,25 @@ func TestOnlyASafeRequestIsSentAgain(t *testing.T) {
 			"its POST":       {std("POST"), "", 1, false},
 		} {
 			var deliveries atomic.Int32
-			server := testkit.NewScript(t, func(c *testkit.Caller) {
-				if c.Number <= 3 && c.Request() {
-					c.Say(ok[:len(ok)-1])
-					time.Sleep(20 * time.Millisecond)
-					c.Say("k")
+			opened := make(chan struct{})
+			finishBodies := sync.OnceFunc(func() { close(opened) })
+			defer finishBodies()
+			server := testkit.NewScript(t, func(c *testkit.ScriptConn) {
+				if c.Number <= 3 && c.ReadRequest() {
+					c.Send(ok[:len(ok)-1])
+					<-opened // so that each call needs a connection of its own
+					c.Send("k")
 				}
-				if c.Request() {
+				if c.ReadRequest() {
 					deliveries.Add(1)
-					c.Say(test.last)
+					c.Send(test.last)
 				}
 			})
 			c, pooled := newClient(), new([3]client.Response)
 			for i := range pooled {
-				check(t, c.Open(t.Context(), &client.Request{URL: server.URL}, &pooled[i]))
+				testkit.Check(t, c.Open(t.Context(), &client.Request{URL: server.URL}, &pooled[i]))
 			}
+			finishBodies()
 			for i := range pooled {
 				io.Copy(io.Discard, pooled[i].Stream)
 			}
@@ -115,29 +119,32 @@ func TestOnlyASafeRequestIsSentAgain(t *testing.T) {
 }
 
 func TestAnUnfinishedReplyEndsItsConnection(t *testing.T) {
-	bothKinds(t, func(t *testing.T, newClient func() *client.Client) {
+	runBothSockets(t, func(t *testing.T, newClient func() *client.Client) {
 		for name, abandon := range map[string]func(*client.Response, context.CancelFunc){
 			"closed":    func(res *client.Response, _ context.CancelFunc) { res.Stream.Close() },
 			"cancelled": func(_ *client.Response, cancel context.CancelFunc) { cancel() },
 			"closed in a read": func(res *client.Response, _ context.CancelFunc) {
-				time.AfterFunc(20*time.Millisecond, func() { res.Stream.Close() })
-				if _, err := io.ReadAll(res.Stream); !errors.Is(err, http.ErrBodyReadAfterClose) {
+				read := make(chan error, 1)
+				testkit.GoUntilBlocked(t, func() { _, err := io.ReadAll(res.Stream); read <- err })
+				res.Stream.Close()
+				err := testkit.Receive(t, read, "the read to end")
+				if !errors.Is(err, http.ErrBodyReadAfterClose) {
 					t.Error(err)
 				}
 			},
 		} {
 			left := make(chan bool, 1)
-			server := testkit.NewScript(t, func(c *testkit.Caller) {
-				if c.Number == 1 && c.Request() {
-					c.Say(head200 + "Content-Length: 100\r\n\r\nhalf")
-					left <- !c.Request()
+			server := testkit.NewScript(t, func(c *testkit.ScriptConn) {
+				if c.Number == 1 && c.ReadRequest() {
+					c.Send(head200 + "Content-Length: 100\r\n\r\nhalf")
+					left <- !c.ReadRequest()
 				}
 				alwaysOK(c)
 			})
 			c, res := newClient(), new(client.Response)
 			c.MaxConnsPerHost = 1
 			ctx, cancel := context.WithCancel(t.Context())
-			check(t, c.Open(ctx, &client.Request{URL: server.URL}, res))
+			testkit.Check(t, c.Open(ctx, &client.Request{URL: server.URL}, res))
 			abandon(res, cancel)
 			if get(t, c, server.URL) != "ok" || !testkit.Receive(t, left, "the close") {
 				t.Errorf("%s: the connection was used again", name)
@@ -149,24 +156,29 @@ func TestAnUnfinishedReplyEndsItsConnection(t *testing.T) {
 
 func TestWaitersAreServedInOrder(t *testing.T) {
 	order := make(chan string, 10)
-	server := testkit.NewScript(t, func(c *testkit.Caller) {
-		for head := c.Head(); head != ""; head = c.Head() {
+	server := testkit.NewScript(t, func(c *testkit.ScriptConn) {
+		for head := c.ReadHeader(); head != ""; head = c.ReadHeader() {
 			order <- strings.Fields(head)[1]
-			c.Say(ok)
+			c.Send(ok)
 		}
 	})
 	c, first := newClient(t), new(client.Response)
 	c.MaxConnsPerHost = 1
-	check(t, c.Open(t.Context(), &client.Request{URL: server.URL + "/0"}, first))
+	testkit.Check(t, c.Open(t.Context(), &client.Request{URL: server.URL + "/0"}, first))
 	var waiters sync.WaitGroup
 	for i := 1; i <= 5; i++ {
 		inner, cancel := context.WithCancel(t.Context())
 		defer cancel()
 		ctx := waitingContext{inner, make(chan bool, 10)}
-		waiters.Go(func() { c.Do(ctx, &client.Request{URL: fmt.Sprint(server.URL, "/", i)}, new(client.Response)) })
-		if <-ctx.waiting; i == 3 {
+		returned := make(chan struct{})
+		waiters.Go(func() {
+			defer close(returned)
+			c.Do(ctx, &client.Request{URL: fmt.Sprint(server.URL, "/", i)}, new(client.Response))
+		})
+		<-ctx.waiting
+		if i == 3 {
 			cancel()
-			time.Sleep(50 * time.Millisecond)
+			testkit.Receive(t, returned, "the cancelled call to return")
 		}
 	}
 	first.Stream.Close()
@@ -188,9 +200,9 @@ func (c waitingContext) Done() <-chan struct{} {
 }
 
 func TestIdleConnectionsExpire(t *testing.T) {
-	bothKinds(t, func(t *testing.T, newClient func() *client.Client) {
+	runBothSockets(t, func(t *testing.T, newClient func() *client.Client) {
 		closed := make(chan bool, 1)
-		server := testkit.NewScript(t, func(c *testkit.Caller) { alwaysOK(c); closed <- true })
+		server := testkit.NewScript(t, func(c *testkit.ScriptConn) { alwaysOK(c); closed <- true })
 		c := newClient()
 		c.IdleTimeout = 50 * time.Millisecond
 		for range 2 {
@@ -201,7 +213,7 @@ func TestIdleConnectionsExpire(t *testing.T) {
 }
 
 func TestNoCallGetsAnothersReply(t *testing.T) {
-	bothKinds(t, func(t *testing.T, newClient func() *client.Client) {
+	runBothSockets(t, func(t *testing.T, newClient func() *client.Client) {
 		server := brisktest.NewServer(t, brisk.Handler(func(c brisk.Ctx) error {
 			body, _ := c.Body()
 			switch c.Path() {
@@ -223,11 +235,11 @@ func TestNoCallGetsAnothersReply(t *testing.T) {
 				for i := range 60 {
 					token := strings.Repeat(fmt.Sprint(caller, "-", i, ";"), 1+random.IntN(2)*random.IntN(9000))
 					req := &client.Request{Method: "POST", URL: server.URL + []string{"/", "/", "/", "/close", "/slow"}[random.IntN(5)], Body: []byte(token)}
-					patience := []time.Duration{time.Minute, time.Minute, time.Millisecond}[random.IntN(3)]
-					ctx, cancel := context.WithTimeout(t.Context(), patience)
+					timeout := []time.Duration{time.Minute, time.Minute, time.Millisecond}[random.IntN(3)]
+					ctx, cancel := context.WithTimeout(t.Context(), timeout)
 					if random.IntN(5) == 0 {
 						c.Open(ctx, req, res) // abandoned to the next call
-					} else if err := c.Do(ctx, req, res); err == nil && string(res.Body) != token || err != nil && patience == time.Minute {
+					} else if err := c.Do(ctx, req, res); err == nil && string(res.Body) != token || err != nil && timeout == time.Minute {
 						t.Errorf("sent %.20q, got %.20q, %v", token, res.Body, err)
 					}
 					cancel()
@@ -239,11 +251,11 @@ func TestNoCallGetsAnothersReply(t *testing.T) {
 }
 
 func TestASurplusIsNeverTheNextReply(t *testing.T) {
-	bothKinds(t, func(t *testing.T, newClient func() *client.Client) {
+	runBothSockets(t, func(t *testing.T, newClient func() *client.Client) {
 		for _, size := range []int{0, 4000, 20_000, 100_000} {
-			server, c := testkit.NewScript(t, func(c *testkit.Caller) {
-				if c.Number == 1 && c.Request() {
-					c.Say(fmt.Sprintf("%sContent-Length: %d\r\n\r\n%s%s", head200, size, make([]byte, size), strings.Replace(ok, "ok", "no", 1)))
+			server, c := testkit.NewScript(t, func(c *testkit.ScriptConn) {
+				if c.Number == 1 && c.ReadRequest() {
+					c.Send(fmt.Sprintf("%sContent-Length: %d\r\n\r\n%s%s", head200, size, make([]byte, size), strings.Replace(ok, "ok", "no", 1)))
 				}
 				alwaysOK(c)
 			}), newClient()

@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/briskhttp/brisk/internal/servertest"
 	"github.com/briskhttp/brisk/internal/testkit"
 )
 
@@ -42,8 +43,8 @@ func TestBrowser(t *testing.T) {
 		report <- string(body)
 	})
 
-	browser := testkit.Browser(t, start(t, onBrisk, http2[1], mux).url, "--ignore-certificate-errors")
-	check(t, browser.Start())
+	browser := testkit.Browser(t, servertest.H2.Serve(t, mux).ExternalURL("/"), "--ignore-certificate-errors")
+	testkit.Check(t, browser.Start())
 	defer browser.Wait()
 	defer browser.Cancel()
 	select {

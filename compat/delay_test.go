@@ -19,32 +19,26 @@ import (
 	pb "google.golang.org/grpc/interop/grpc_testing"
 	"google.golang.org/grpc/metadata"
 
+	"github.com/briskhttp/brisk/internal/servertest"
 	"github.com/briskhttp/brisk/internal/testkit"
 )
 
 // These tests put other people's HTTP/2 clients 40 ms away. They hold that the
 // work gets done on one connection as windows grow and narrow, and log its time.
 
-// distantly runs a scenario on net/http and on Brisk, in clear text and over TLS.
-// The site's address and URL are those of the link.
-func distantly(t *testing.T, h func() http.Handler, scenario func(*site)) {
-	servers, protocols := []string{netHTTP, onBrisk, portable}, http2
+// runOverLink runs a scenario on net/http and on Brisk, in clear text and over TLS.
+// The endpoint's address and URL are those of the link.
+func runOverLink(t *testing.T, h func() http.Handler, scenario func(*endpoint)) {
+	modes := append([]servertest.Mode{servertest.H2C.OnNetHTTP(), servertest.H2.OnNetHTTP()}, servertest.HTTP2Modes...)
 	if testing.Short() {
-		servers, protocols = []string{onBrisk}, http2[1:]
+		modes = []servertest.Mode{servertest.H2}
 	}
-	for _, server := range servers {
-		for _, p := range protocols {
-			t.Run(server+"/"+p.name, func(t *testing.T) {
-				s := start(t, server, p, h())
-				link := testkit.DelayTCP(t, s.address, 40*time.Millisecond).Addr().String()
-				s.address, s.url = link, strings.Replace(s.url, s.address, link, 1)
-				scenario(s)
-			})
-		}
-	}
+	servertest.Run(t, modes, func(t *testing.T, mode servertest.Mode) {
+		scenario(newEndpoint(t, mode.Serve(t, h()).OverLink()))
+	})
 }
 
-func (s *site) timed(what string, f func()) {
+func (s *endpoint) timed(what string, f func()) {
 	began := time.Now()
 	f()
 	s.Logf("%s: %v", what, time.Since(began).Round(time.Millisecond))
@@ -56,20 +50,20 @@ func TestGRPCFromAfar(t *testing.T) {
 		pb.RegisterTestServiceServer(server, grpcService{ended: make(chan error, 1000)})
 		return server
 	}
-	distantly(t, service, func(s *site) {
+	runOverLink(t, service, func(s *endpoint) {
 		creds := insecure.NewCredentials()
-		if s.secure {
-			creds = credentials.NewClientTLSFromCert(roots, "localhost")
+		if s.server.Mode.TLS {
+			creds = credentials.NewClientTLSFromCert(servertest.Roots, "localhost")
 		}
-		conn, err := grpc.NewClient("passthrough:///"+s.address, grpc.WithTransportCredentials(creds), grpc.WithNoProxy(),
+		conn, err := grpc.NewClient("passthrough:///"+s.server.Addr(), grpc.WithTransportCredentials(creds), grpc.WithNoProxy(),
 			grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(16<<20)))
-		check(s.T, err)
+		testkit.Check(s, err)
 		defer conn.Close()
 		ctx, cancel := context.WithTimeout(metadata.AppendToOutgoingContext(s.Context(), "token", "t"), time.Minute)
 		defer cancel()
 		client := pb.NewTestServiceClient(conn)
 		echo := func(stream pb.TestService_FullDuplexCallClient, size int) {
-			check(s.T, stream.Send(&pb.StreamingOutputCallRequest{Payload: &pb.Payload{Body: make([]byte, size)}}))
+			testkit.Check(s, stream.Send(&pb.StreamingOutputCallRequest{Payload: &pb.Payload{Body: make([]byte, size)}}))
 			res, err := stream.Recv()
 			if err != nil || len(res.Payload.Body) != size {
 				s.Fatalf("an echo of %d bytes: %v", size, err)
@@ -77,7 +71,7 @@ func TestGRPCFromAfar(t *testing.T) {
 		}
 		// This stream shows that the connection lasts.
 		idle, err := client.FullDuplexCall(ctx)
-		check(s.T, err)
+		testkit.Check(s, err)
 		echo(idle, 100_000)
 
 		s.timed("8 MiB each way", func() {
@@ -126,12 +120,12 @@ func bodyRoutes() http.Handler {
 
 func fileOfSize(t *testing.T, size int) string {
 	path := filepath.Join(t.TempDir(), "body")
-	check(t, os.WriteFile(path, make([]byte, size), 0o600))
+	testkit.Check(t, os.WriteFile(path, make([]byte, size), 0o600))
 	return path
 }
 
 // run runs a program, whose output must contain want.
-func (s *site) run(what, want, program string, args ...string) {
+func (s *endpoint) run(what, want, program string, args ...string) {
 	ctx, cancel := context.WithTimeout(s.Context(), time.Minute)
 	defer cancel()
 	s.timed(what, func() {
@@ -144,24 +138,24 @@ func (s *site) run(what, want, program string, args ...string) {
 
 func TestCurlFromAfar(t *testing.T) {
 	curl, body := testkit.Program(t, "curl"), fileOfSize(t, 8<<20)
-	distantly(t, bodyRoutes, func(s *site) {
+	runOverLink(t, bodyRoutes, func(s *endpoint) {
 		run := func(what, want string, args ...string) {
 			s.run(what, want, curl, append([]string{"-sSk", "--noproxy", "*", "--http2-prior-knowledge", "-w", "HTTP/%{http_version} %{size_download}"}, args...)...)
 		}
-		run("upload", "read 8388608\nHTTP/2", "-T", body, s.url+"/count")
-		run("download", "HTTP/2 8388608", "-o", os.DevNull, s.url+"/download")
-		if s.server != netHTTP {
-			run("refused upload", "too large\nHTTP/2", "-T", body, s.url+"/refuse")
+		run("upload", "read 8388608\nHTTP/2", "-T", body, s.server.ExternalURL("/count"))
+		run("download", "HTTP/2 8388608", "-o", os.DevNull, s.server.ExternalURL("/download"))
+		if !s.server.Mode.NetHTTP {
+			run("refused upload", "too large\nHTTP/2", "-T", body, s.server.ExternalURL("/refuse"))
 		}
 	})
 }
 
 func TestH2loadFromAfar(t *testing.T) {
 	h2load, body := testkit.Program(t, "h2load"), fileOfSize(t, 600<<10)
-	distantly(t, bodyRoutes, func(s *site) {
-		s.run("short requests", "2000 2xx", h2load, "-n", "2000", "-m", "400", s.url+"/count")
+	runOverLink(t, bodyRoutes, func(s *endpoint) {
+		s.run("short requests", "2000 2xx", h2load, "-n", "2000", "-m", "400", s.server.ExternalURL("/count"))
 		// Enough is unread here to narrow the windows.
-		s.run("uploads that are read late", "16 2xx", h2load, "-n", "16", "-m", "16", "-d", body, s.url+"/late")
-		s.run("a download in small windows", "1 succeeded", h2load, "-n", "1", "-w", "20", "-W", "20", s.url+"/download")
+		s.run("uploads that are read late", "16 2xx", h2load, "-n", "16", "-m", "16", "-d", body, s.server.ExternalURL("/late"))
+		s.run("a download in small windows", "1 succeeded", h2load, "-n", "1", "-w", "20", "-W", "20", s.server.ExternalURL("/download"))
 	})
 }

@@ -35,7 +35,7 @@ func TestGin(t *testing.T) {
 	io.WriteString(part, long)
 	form.Close()
 
-	compare(t, both, func(serve func(http.Handler) *site) string {
+	compare(t, both, func(serve serveFunc) string {
 		app, left := gin.New(), make(chan bool, 1)
 		app.Use(gin.RecoveryWithWriter(io.Discard))
 		app.GET("/users/:id", func(c *gin.Context) { c.JSON(200, gin.H{"id": c.Param("id"), "q": c.Query("q"), "ip": c.ClientIP()}) })
@@ -62,14 +62,14 @@ func TestGin(t *testing.T) {
 		first := readUntil(s.T, events, "\n\n")
 		events.Close()
 		return first + fmt.Sprintln("the stream saw its client leave:", testkit.Receive(s, left, "Stream to end")) +
-			s.ask("GET", "/users/a%20b?q=1", "") + s.ask("GET", "/users/7/", "") + s.ask("GET", "/nowhere", "") + s.ask("GET", "/panic", "") +
-			s.ask("POST", "/users", `{"name":"Ada"}`) + s.ask("POST", "/users", `{}`) +
-			s.ask("POST", "/upload", upload.String(), "Content-Type", form.FormDataContentType())
-	}, "event:tick", "leave: true", `{"id":"a b","ip":"127.0.0.1","q":"1"}`, " 301 ", " 404 ", " 500 ", " 201 ", " 400 ", "a.txt has 230000")
+			s.fetch("GET", "/users/a%20b?q=1", "") + s.fetch("GET", "/users/7/", "") + s.fetch("GET", "/nowhere", "") + s.fetch("GET", "/panic", "") +
+			s.fetch("POST", "/users", `{"name":"Ada"}`) + s.fetch("POST", "/users", `{}`) +
+			s.fetch("POST", "/upload", upload.String(), "Content-Type: "+form.FormDataContentType())
+	}, "event:tick", "leave: true", `{\"id\":\"a b\",\"ip\":\"127.0.0.1\",\"q\":\"1\"}`, " 301 ", " 404 ", " 500 ", " 201 ", " 400 ", "a.txt has 230000")
 }
 
 func TestEcho(t *testing.T) {
-	compare(t, both, func(serve func(http.Handler) *site) string {
+	compare(t, both, func(serve serveFunc) string {
 		app, seen := echo.New(), make(chan bool)
 		app.Use(echoware.Recover(), echoware.Gzip(), echoware.BodyLimit(100), echoware.Secure())
 		app.GET("/users/:id", func(c *echo.Context) error { return c.String(200, c.Param("id")+" "+c.RealIP()) })
@@ -89,13 +89,13 @@ func TestEcho(t *testing.T) {
 		s := serve(app)
 		first := readUntil(s.T, s.send("GET", "/events", "").Body, "\n")
 		close(seen)
-		return first + s.ask("GET", "/users/7", "") + s.ask("GET", "/long", "") + s.ask("DELETE", "/users", "") +
-			s.ask("POST", "/users", `{"name":"Ada"}`, "Content-Type", asJSON) + s.ask("POST", "/users", long[:200], "Content-Type", asJSON)
+		return first + s.fetch("GET", "/users/7", "") + s.fetch("GET", "/long", "") + s.fetch("DELETE", "/users", "") +
+			s.fetch("POST", "/users", `{"name":"Ada"}`, "Content-Type: "+asJSON) + s.fetch("POST", "/users", long[:200], "Content-Type: "+asJSON)
 	}, "first\n", "7 127.0.0.1", "unzipped=true", "230000 bytes", " 405 ", " 201 ", " 413 ")
 }
 
 func TestChi(t *testing.T) {
-	compare(t, both, func(serve func(http.Handler) *site) string {
+	compare(t, both, func(serve serveFunc) string {
 		r, logged := chi.NewRouter(), make(chan string, 10)
 		r.Use(func(next http.Handler) http.Handler {
 			return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -119,14 +119,14 @@ func TestChi(t *testing.T) {
 		s, text := serve(r), ""
 		for _, line := range []string{"GET /users/7/", "HEAD /users/7", "GET /up", "GET /long", "GET /copy", "GET /slow", "PUT /long"} {
 			method, path, _ := strings.Cut(line, " ")
-			text += s.ask(method, path, "", "X-Request-Id", "id1") + testkit.Receive(s, logged, "the log")
+			text += s.fetch(method, path, "", "X-Request-Id: id1") + testkit.Receive(s, logged, "the log")
 		}
 		return text
 	}, "7 id1", "logged 200 5", "unzipped=true", "50000 bytes", " 504 ", " 405 ")
 }
 
 func TestHuma(t *testing.T) {
-	compare(t, both, func(serve func(http.Handler) *site) string {
+	compare(t, both, func(serve serveFunc) string {
 		mux := http.NewServeMux()
 		config := huma.DefaultConfig("Users", "1.0")
 		config.CreateHooks = nil // they put the server's port in the body
@@ -139,7 +139,7 @@ func TestHuma(t *testing.T) {
 		})
 		s := serve(mux)
 		spec, err := io.ReadAll(s.send("GET", "/openapi.json", "").Body)
-		check(s.T, err)
-		return string(spec) + s.ask("PUT", "/users/7", `{"name":"Ada"}`, "Content-Type", asJSON) + s.ask("PUT", "/users/7", `{"name":"A"}`, "Content-Type", asJSON)
-	}, `"/users/{id}"`, `{"name":"7Ada"}`, " 422 ", "expected length")
+		testkit.Check(s, err)
+		return string(spec) + s.fetch("PUT", "/users/7", `{"name":"Ada"}`, "Content-Type: "+asJSON) + s.fetch("PUT", "/users/7", `{"name":"A"}`, "Content-Type: "+asJSON)
+	}, `"/users/{id}"`, `{\"name\":\"7Ada\"}`, " 422 ", "expected length")
 }

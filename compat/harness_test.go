@@ -5,11 +5,7 @@ package compat
 import (
 	"crypto/tls"
 	"fmt"
-	"hash/crc32"
 	"io"
-	"log"
-	"maps"
-	"net"
 	"net/http"
 	"slices"
 	"strings"
@@ -17,49 +13,47 @@ import (
 
 	"github.com/briskhttp/brisk"
 	"github.com/briskhttp/brisk/client"
-	"github.com/briskhttp/brisk/internal/selfsigned"
+	"github.com/briskhttp/brisk/internal/servertest"
 	"github.com/briskhttp/brisk/internal/testkit"
 	"github.com/briskhttp/brisk/proxy"
 )
 
-var certificate, roots = selfsigned.Certificate("localhost")
-
-// A protocol is a way to reach a server.
-type protocol struct {
-	name          string
-	secure, http2 bool
-}
-
+// The protocols, each on Brisk's default engine.
 var (
-	http1 = []protocol{{name: "http1"}, {name: "http1-tls", secure: true}}
-	http2 = []protocol{{name: "h2c", http2: true}, {name: "h2", secure: true, http2: true}}
+	http1 = []servertest.Mode{servertest.Default, servertest.TLS}
+	http2 = []servertest.Mode{servertest.H2C, servertest.H2}
 	both  = slices.Concat(http1, http2)
 )
 
-// A site is a running server and a client for it.
-type site struct {
+// An endpoint is a running server and a client for it.
+type endpoint struct {
 	*testing.T
-	protocol
-	server, address, url string
-	client               *http.Client
-	log                  testkit.Log
+	server *servertest.Server
+	client *http.Client
 }
 
-// The servers that a handler can be put on.
-const (
-	netHTTP  = "nethttp"
-	onBrisk  = "brisk"
-	portable = "brisk-portable"
-	proxied  = "net/http behind brisk's proxy"
-)
+func newEndpoint(t *testing.T, server *servertest.Server) *endpoint {
+	return &endpoint{T: t, server: server, client: server.Client()}
+}
 
-func start(t *testing.T, server string, p protocol, h http.Handler) *site {
-	if server == proxied {
-		upstream := start(t, netHTTP, p, h)
-		gateway, err := proxy.New(upstream.url)
-		check(t, err)
-		if gateway.Transport = upstream.client.Transport; !p.http2 {
-			native := &client.Client{TLSConfig: &tls.Config{RootCAs: roots}}
+// A serveFunc starts a server for a handler.
+type serveFunc func(http.Handler) *endpoint
+
+// direct serves in the given mode.
+func direct(t *testing.T, mode servertest.Mode) serveFunc {
+	return func(h http.Handler) *endpoint { return newEndpoint(t, mode.Serve(t, h)) }
+}
+
+// proxied serves on net/http, behind Brisk's proxy.
+func proxied(t *testing.T, mode servertest.Mode) serveFunc {
+	return func(h http.Handler) *endpoint {
+		upstream := mode.OnNetHTTP().Serve(t, h)
+		gateway, err := proxy.New(upstream.ExternalURL(""))
+		testkit.Check(t, err)
+		if mode.HTTP2 {
+			gateway.Transport = upstream.Client().Transport
+		} else {
+			native := &client.Client{TLSConfig: &tls.Config{RootCAs: servertest.Roots}}
 			t.Cleanup(native.CloseIdleConnections)
 			gateway.Transport = native
 		}
@@ -67,106 +61,60 @@ func start(t *testing.T, server string, p protocol, h http.Handler) *site {
 			req.Header.Set("Host", c.Host())
 			return nil
 		}
-		h = brisk.Handler(gateway.Serve)
+		return direct(t, mode)(brisk.Handler(gateway.Serve))
 	}
-	l, err := net.Listen("tcp", "127.0.0.1:0")
-	check(t, err)
-	s := &site{T: t, protocol: p, server: server, address: l.Addr().String(), url: "http://" + l.Addr().String()}
-	served, spoken := new(http.Protocols), new(http.Protocols)
-	served.SetHTTP1(true)
-	served.SetHTTP2(true)
-	served.SetUnencryptedHTTP2(p.http2)
-	spoken.SetHTTP1(!p.http2)
-	spoken.SetHTTP2(p.http2)
-	spoken.SetUnencryptedHTTP2(p.http2)
-	config, errorLog := &tls.Config{Certificates: []tls.Certificate{certificate}}, log.New(&s.log, "", 0)
-
-	var running interface {
-		Serve(net.Listener) error
-		ServeTLS(l net.Listener, certFile, keyFile string) error
-		Close() error
-	} = &brisk.Server{Handler: h, Protocols: served, TLSConfig: config, ErrorLog: errorLog, Portable: server == portable}
-	if server == netHTTP {
-		running = &http.Server{Handler: h, Protocols: served, TLSConfig: config, ErrorLog: errorLog}
-	}
-	if p.secure {
-		s.url = "https://" + s.address
-		go running.ServeTLS(l, "", "")
-	} else {
-		go running.Serve(l)
-	}
-	s.client = &http.Client{
-		Transport:     &http.Transport{Protocols: spoken, TLSClientConfig: &tls.Config{RootCAs: roots}},
-		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
-	}
-	t.Cleanup(func() {
-		s.client.CloseIdleConnections()
-		running.Close()
-	})
-	return s
 }
 
 // compare runs a scenario on net/http and on both of Brisk's engines. Its
-// account must be the same on all three, and contain each of wants.
-func compare(t *testing.T, protocols []protocol, scenario func(serve func(http.Handler) *site) string, wants ...string) {
-	compareOn(t, []string{onBrisk, portable}, protocols, scenario, wants)
+// result must be the same on all three, and contain each of wants.
+func compare(t *testing.T, modes []servertest.Mode, scenario func(serveFunc) string, wants ...string) {
+	compareOn(t, modes, false, scenario, wants)
 }
 
 // compareProxied is compare, and also through the proxy.
-func compareProxied(t *testing.T, protocols []protocol, scenario func(serve func(http.Handler) *site) string, wants ...string) {
-	compareOn(t, []string{onBrisk, portable, proxied}, protocols, scenario, wants)
+func compareProxied(t *testing.T, modes []servertest.Mode, scenario func(serveFunc) string, wants ...string) {
+	compareOn(t, modes, true, scenario, wants)
 }
 
-func compareOn(t *testing.T, servers []string, protocols []protocol, scenario func(serve func(http.Handler) *site) string, wants []string) {
-	for _, p := range protocols {
-		t.Run(p.name, func(t *testing.T) {
-			account := func(server string) string {
-				return scenario(func(h http.Handler) *site { return start(t, server, p, h) })
+func compareOn(t *testing.T, modes []servertest.Mode, withProxy bool, scenario func(serveFunc) string, wants []string) {
+	servertest.Run(t, modes, func(t *testing.T, mode servertest.Mode) {
+		theirs := scenario(direct(t, mode.OnNetHTTP()))
+		for _, want := range wants {
+			if !strings.Contains(theirs, want) {
+				t.Errorf("on net/http, %q is missing from:\n%s", want, theirs)
 			}
-			theirs := account(netHTTP)
-			for _, want := range wants {
-				if !strings.Contains(theirs, want) {
-					t.Errorf("on net/http, %q is missing from:\n%s", want, theirs)
-				}
+		}
+		expectSame := func(name string, serve serveFunc) {
+			ours := scenario(serve)
+			if ours != theirs {
+				t.Errorf("on %s:\n%s\non net/http:\n%s", name, ours, theirs)
 			}
-			for _, server := range servers {
-				if ours := account(server); ours != theirs {
-					t.Errorf("on %s:\n%s\non net/http:\n%s", server, ours, theirs)
-				}
-			}
-		})
-	}
+		}
+		expectSame("the default engine", direct(t, mode))
+		expectSame("the portable engine", direct(t, mode.OnPortable()))
+		if withProxy {
+			expectSame("net/http behind Brisk's proxy", proxied(t, mode))
+		}
+	})
 }
 
-// send makes a request with pairs of header names and values.
-func (s *site) send(method, path, body string, headers ...string) *http.Response {
+// send makes a request. Each header is a line such as "Accept: */*".
+func (s *endpoint) send(method, path, body string, headers ...string) *http.Response {
 	s.Helper()
-	req, err := http.NewRequestWithContext(s.Context(), method, s.url+path, strings.NewReader(body))
-	check(s.T, err)
-	for i := 0; i < len(headers); i += 2 {
-		req.Header.Add(headers[i], headers[i+1])
-	}
-	res, err := s.client.Do(req)
-	check(s.T, err)
+	res, err := s.client.Do(s.server.NewRequest(method+" "+path, strings.NewReader(body), headers...))
+	testkit.Check(s, err)
 	return res
 }
 
-// ask is send, and describes the response without what varies from run to run.
-func (s *site) ask(method, path, body string, headers ...string) string {
+// fetch is send, and describes the response without what varies from run to run.
+func (s *endpoint) fetch(method, path, body string, headers ...string) string {
 	s.Helper()
 	res := s.send(method, path, body, headers...)
 	defer res.Body.Close()
-	content, err := io.ReadAll(res.Body)
-	text := fmt.Sprintf("%s %s: %s %d unzipped=%v\n", method, path, res.Proto, res.StatusCode, res.Uncompressed)
-	for _, name := range slices.Sorted(maps.Keys(res.Header)) {
-		if name != "Date" && name != "Set-Cookie" {
-			text += fmt.Sprintf("  %s: %s\n", name, strings.Join(res.Header[name], " | "))
-		}
-	}
-	if len(content) > 1000 {
-		content = fmt.Appendf(nil, "%d bytes, checksum %x", len(content), crc32.ChecksumIEEE(content))
-	}
-	return strings.ReplaceAll(text+fmt.Sprintf("  body: %s broken=%v trailers=%v\n", content, err != nil, res.Trailer), s.address, "ADDRESS")
+	res.Header.Del("Set-Cookie")
+	res.Close = false // it can depend on how much of an unread body has arrived
+	text := fmt.Sprintf("%s %s: unzipped=%v %s", method, path, res.Uncompressed, servertest.Describe(res))
+	return strings.ReplaceAll(text, s.server.Addr(), "ADDRESS")
 }
 
 // readUntil returns what a stream has sent, up to and including end.
@@ -175,17 +123,10 @@ func readUntil(t *testing.T, r io.Reader, end string) string {
 	text, one := "", make([]byte, 1)
 	for !strings.HasSuffix(text, end) {
 		_, err := io.ReadFull(r, one)
-		check(t, err)
+		testkit.Check(t, err)
 		text += string(one)
 	}
 	return text
-}
-
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }
 
 var long = strings.Repeat("a line of a long reply\n", 10_000)

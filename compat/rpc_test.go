@@ -18,6 +18,7 @@ import (
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/types/known/wrapperspb"
 
+	"github.com/briskhttp/brisk/internal/servertest"
 	"github.com/briskhttp/brisk/internal/testkit"
 )
 
@@ -48,35 +49,35 @@ func connectService() http.Handler {
 func TestConnect(t *testing.T) {
 	for name, options := range map[string][]connect.ClientOption{"connect": nil, "grpc": {connect.WithGRPC()}, "grpc-web": {connect.WithGRPCWeb()}} {
 		t.Run(name, func(t *testing.T) {
-			compareProxied(t, both, func(serve func(http.Handler) *site) string {
+			compareProxied(t, both, func(serve serveFunc) string {
 				s := serve(connectService())
 				client := func(method string) *connect.Client[text, text] {
-					return connect.NewClient[text, text](s.client, s.url+"/s/"+method, options...)
+					return connect.NewClient[text, text](s.client, s.server.ExternalURL("/s/"+method), options...)
 				}
 				res, err := client("Once").CallUnary(s.Context(), connect.NewRequest(wrapperspb.String(long)))
-				check(s.T, err)
+				testkit.Check(s, err)
 				_, refusal := client("Once").CallUnary(s.Context(), connect.NewRequest(new(text)))
-				account := fmt.Sprintln(len(res.Msg.Value), res.Trailer().Get("Sum"), refusal)
+				result := fmt.Sprintln(len(res.Msg.Value), res.Trailer().Get("Sum"), refusal)
 				stream, err := client("Twice").CallServerStream(s.Context(), connect.NewRequest(wrapperspb.String("x")))
-				check(s.T, err)
+				testkit.Check(s, err)
 				for stream.Receive() {
-					account += stream.Msg().Value
+					result += stream.Msg().Value
 				}
-				return fmt.Sprint(account, " ", stream.Err())
+				return fmt.Sprint(result, " ", stream.Err())
 			}, "230000 1 invalid_argument: say something", "xx <nil>")
 
-			compareProxied(t, http2, func(serve func(http.Handler) *site) (account string) {
+			compareProxied(t, http2, func(serve serveFunc) (result string) {
 				s := serve(connectService())
-				chat := connect.NewClient[text, text](s.client, s.url+"/s/Chat", options...).CallBidiStream(s.Context())
+				chat := connect.NewClient[text, text](s.client, s.server.ExternalURL("/s/Chat"), options...).CallBidiStream(s.Context())
 				for _, said := range []string{"a", long, "bc"} {
-					check(s.T, chat.Send(wrapperspb.String(said)))
+					testkit.Check(s, chat.Send(wrapperspb.String(said)))
 					heard, err := chat.Receive()
-					check(s.T, err)
-					account += fmt.Sprint(len(heard.Value), " ")
+					testkit.Check(s, err)
+					result += fmt.Sprint(len(heard.Value), " ")
 				}
 				chat.CloseRequest()
 				_, err := chat.Receive()
-				return account + err.Error()
+				return result + err.Error()
 			}, "1 230000 2 aborted: bye")
 		})
 	}
@@ -113,31 +114,31 @@ func (s grpcService) FullDuplexCall(stream pb.TestService_FullDuplexCallServer) 
 }
 
 func TestGRPC(t *testing.T) {
-	compareProxied(t, http2, func(serve func(http.Handler) *site) string {
+	compareProxied(t, http2, func(serve serveFunc) string {
 		server, service := grpc.NewServer(), grpcService{ended: make(chan error, 1)}
 		pb.RegisterTestServiceServer(server, service)
 		s, creds := serve(server), insecure.NewCredentials()
-		if s.secure {
-			creds = credentials.NewClientTLSFromCert(roots, "localhost")
+		if s.server.Mode.TLS {
+			creds = credentials.NewClientTLSFromCert(servertest.Roots, "localhost")
 		}
-		conn, err := grpc.NewClient("passthrough:///"+s.address, grpc.WithTransportCredentials(creds), grpc.WithNoProxy())
-		check(s.T, err)
+		conn, err := grpc.NewClient("passthrough:///"+s.server.Addr(), grpc.WithTransportCredentials(creds), grpc.WithNoProxy())
+		testkit.Check(s, err)
 		defer conn.Close()
 		client, ctx := pb.NewTestServiceClient(conn), metadata.AppendToOutgoingContext(s.Context(), "token", "t1")
 
 		var trailer metadata.MD
 		res, err := client.UnaryCall(ctx, &pb.SimpleRequest{Payload: &pb.Payload{Body: make([]byte, 3<<20)}}, grpc.Trailer(&trailer))
-		check(s.T, err)
+		testkit.Check(s, err)
 		_, refusal := client.UnaryCall(ctx, new(pb.SimpleRequest))
-		account := fmt.Sprintln(len(res.Payload.Body), trailer["token"], refusal)
+		result := fmt.Sprintln(len(res.Payload.Body), trailer["token"], refusal)
 
 		for _, ending := range []string{"client", "server", "cancel"} {
 			ctx, cancel := context.WithCancel(ctx)
 			defer cancel()
 			stream, err := client.FullDuplexCall(ctx)
-			check(s.T, err)
+			testkit.Check(s, err)
 			for i := range 200 {
-				check(s.T, stream.Send(&pb.StreamingOutputCallRequest{Payload: &pb.Payload{Body: make([]byte, i*i)}}))
+				testkit.Check(s, stream.Send(&pb.StreamingOutputCallRequest{Payload: &pb.Payload{Body: make([]byte, i*i)}}))
 				if res, err := stream.Recv(); err != nil || len(res.Payload.Body) != i*i {
 					s.Fatalf("message %d: %v", i, err)
 				}
@@ -149,11 +150,11 @@ func TestGRPC(t *testing.T) {
 				stream.Send(new(pb.StreamingOutputCallRequest))
 			case "cancel":
 				cancel()
-				account += fmt.Sprintln("the handler saw:", testkit.Receive(s, service.ended, "the handler"))
+				result += fmt.Sprintln("the handler saw:", testkit.Receive(s, service.ended, "the handler"))
 			}
 			_, err = stream.Recv()
-			account += fmt.Sprintln(ending, err)
+			result += fmt.Sprintln(ending, err)
 		}
-		return account
+		return result
 	}, "3145728 [t1]", "no payload", "client EOF", "the server hung up", "the handler saw: context canceled")
 }

@@ -15,11 +15,12 @@ import (
 	"testing"
 	"time"
 
+	"github.com/briskhttp/brisk/internal/servertest"
 	"github.com/briskhttp/brisk/internal/testkit"
 )
 
 func TestReverseProxy(t *testing.T) {
-	compare(t, both, func(serve func(http.Handler) *site) string {
+	compare(t, both, func(serve serveFunc) string {
 		mux, left := http.NewServeMux(), make(chan bool, 1)
 		mux.HandleFunc("/echo", func(w http.ResponseWriter, r *http.Request) {
 			w.Header().Set("Trailer", "From")
@@ -39,11 +40,11 @@ func TestReverseProxy(t *testing.T) {
 		})
 		mux.HandleFunc("/socket", coderEcho)
 		upstream := serve(mux)
-		target, _ := url.Parse(upstream.url)
+		target, _ := url.Parse(upstream.server.ExternalURL(""))
 		proxy := httputil.NewSingleHostReverseProxy(target)
 		proxy.Transport, proxy.ErrorLog = upstream.client.Transport, log.New(io.Discard, "", 0)
 		s := serve(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-			if upstream.server == netHTTP {
+			if upstream.server.Mode.NetHTTP {
 				// It would close the body as the response begins, which races the transport's last read.
 				http.NewResponseController(w).EnableFullDuplex()
 			}
@@ -51,38 +52,38 @@ func TestReverseProxy(t *testing.T) {
 		}))
 
 		events := s.send("GET", "/events", "").Body
-		account := readUntil(s.T, events, "\n")
+		result := readUntil(s.T, events, "\n")
 		events.Close()
 		testkit.Receive(s, left, "the upstream to see the client leave")
 		_, err := io.ReadAll(s.send("GET", "/dies", "").Body)
-		if !s.http2 && !strings.Contains(converse(s, "/socket"), "true true true") {
+		if !s.server.Mode.HTTP2 && !strings.Contains(exchangeMessages(s, "/socket"), "true true true") {
 			s.Error("a WebSocket did not pass")
 		}
-		return account + fmt.Sprintln("cut short:", err != nil) + s.ask("POST", "/echo", long) + s.ask("GET", "/nowhere", "")
-	}, "first\n", "cut short: true", "230000 bytes", "From:[127.0.0.1]", " 404 ")
+		return result + fmt.Sprintln("cut short:", err != nil) + s.fetch("POST", "/echo", long) + s.fetch("GET", "/nowhere", "")
+	}, "first\n", "cut short: true", "230000 bytes", `"From":["127.0.0.1"]`, " 404 ")
 }
 
 func TestFileServer(t *testing.T) {
 	dir, modified := t.TempDir(), time.Date(2020, 1, 2, 3, 4, 5, 0, time.UTC)
 	for name, content := range map[string]string{"index.html": "<p>home", "long": strings.Repeat(long, 20)} {
-		check(t, os.WriteFile(filepath.Join(dir, name), []byte(content), 0o600))
-		check(t, os.Chtimes(filepath.Join(dir, name), modified, modified))
+		testkit.Check(t, os.WriteFile(filepath.Join(dir, name), []byte(content), 0o600))
+		testkit.Check(t, os.Chtimes(filepath.Join(dir, name), modified, modified))
 	}
 	root, err := os.OpenRoot(dir)
-	check(t, err)
+	testkit.Check(t, err)
 	defer root.Close()
 	for _, files := range []http.Handler{http.FileServer(http.Dir(dir)), http.FileServerFS(root.FS())} {
-		compare(t, both, func(serve func(http.Handler) *site) string {
+		compare(t, both, func(serve serveFunc) string {
 			s := serve(files)
-			return s.ask("GET", "/", "") + s.ask("GET", "/index.html", "") + s.ask("GET", "/long", "") + s.ask("HEAD", "/long", "") +
-				s.ask("GET", "/long", "", "Range", "bytes=1000-100999") + s.ask("GET", "/long", "", "Range", "bytes=99999999-") +
-				s.ask("GET", "/long", "", "If-Modified-Since", modified.Format(http.TimeFormat)) + s.ask("GET", "/../secret", "")
+			return s.fetch("GET", "/", "") + s.fetch("GET", "/index.html", "") + s.fetch("GET", "/long", "") + s.fetch("HEAD", "/long", "") +
+				s.fetch("GET", "/long", "", "Range: bytes=1000-100999") + s.fetch("GET", "/long", "", "Range: bytes=99999999-") +
+				s.fetch("GET", "/long", "", "If-Modified-Since: "+modified.Format(http.TimeFormat)) + s.fetch("GET", "/../secret", "")
 		}, "<p>home", " 301 ", "4600000 bytes", " 206 ", "100000 bytes", " 416 ", " 304 ", " 404 ")
 	}
 }
 
 func TestTimeoutHandler(t *testing.T) {
-	compare(t, both, func(serve func(http.Handler) *site) string {
+	compare(t, both, func(serve serveFunc) string {
 		answered, late := make(chan bool), make(chan error, 1)
 		h := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			if r.URL.Path == "/slow" {
@@ -94,14 +95,14 @@ func TestTimeoutHandler(t *testing.T) {
 			io.Copy(w, r.Body)
 		})
 		s := serve(http.TimeoutHandler(h, 20*time.Millisecond, "too slow"))
-		account := s.ask("POST", "/slow", "unread")
+		result := s.fetch("POST", "/slow", "unread")
 		close(answered)
-		return account + fmt.Sprintln(<-late) + serve(http.TimeoutHandler(h, time.Minute, "")).ask("POST", "/", "quick")
-	}, " 503 ", "too slow", "Handler timeout", "body: quick")
+		return result + fmt.Sprintln(<-late) + serve(http.TimeoutHandler(h, time.Minute, "")).fetch("POST", "/", "quick")
+	}, " 503 ", "too slow", "Handler timeout", `body "quick"`)
 }
 
 func TestMaxBytesReader(t *testing.T) {
-	compare(t, both, func(serve func(http.Handler) *site) string {
+	compare(t, both, func(serve serveFunc) string {
 		s := serve(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, 10))
 			if tooLarge, ok := errors.AsType[*http.MaxBytesError](err); ok {
@@ -110,12 +111,12 @@ func TestMaxBytesReader(t *testing.T) {
 			}
 			w.Write(body)
 		}))
-		return s.ask("POST", "/", "0123456789") + s.ask("POST", "/", "0123456789a") + s.ask("POST", "/", long+long) + s.ask("POST", "/", "again")
-	}, "body: 0123456789 ", "over 10", "body: again")
+		return s.fetch("POST", "/", "0123456789") + s.fetch("POST", "/", "0123456789a") + s.fetch("POST", "/", long+long) + s.fetch("POST", "/", "again")
+	}, `body "0123456789"`, "over 10", `body "again"`)
 }
 
 func TestPprof(t *testing.T) {
-	compare(t, []protocol{http1[0], http2[1]}, func(serve func(http.Handler) *site) (account string) {
+	compare(t, []servertest.Mode{servertest.Default, servertest.H2}, func(serve serveFunc) (result string) {
 		mux := http.NewServeMux()
 		mux.HandleFunc("/debug/pprof/", pprof.Index)
 		mux.HandleFunc("/debug/pprof/profile", pprof.Profile)
@@ -124,9 +125,9 @@ func TestPprof(t *testing.T) {
 		for _, page := range []string{"", "goroutine?debug=1", "heap", "profile?seconds=1", "trace?seconds=0.05"} {
 			res := s.send("GET", "/debug/pprof/"+page, "")
 			body, err := io.ReadAll(res.Body)
-			check(s.T, err)
-			account += fmt.Sprintf("%s %d %s %.3q\n", page, res.StatusCode, res.Header.Get("Content-Type"), body)
+			testkit.Check(s, err)
+			result += fmt.Sprintf("%s %d %s %.3q\n", page, res.StatusCode, res.Header.Get("Content-Type"), body)
 		}
-		return account
+		return result
 	}, `goroutine?debug=1 200 text/plain; charset=utf-8 "gor"`, `profile?seconds=1 200 application/octet-stream "\x1f\x8b\b"`, `"go "`)
 }

@@ -6,6 +6,8 @@ import (
 	"net/http"
 	"testing"
 
+	"github.com/briskhttp/brisk/internal/servertest"
+	"github.com/briskhttp/brisk/internal/testkit"
 	coder "github.com/coder/websocket"
 	gorilla "github.com/gorilla/websocket"
 )
@@ -40,27 +42,27 @@ func coderEcho(w http.ResponseWriter, r *http.Request) {
 func TestWebSockets(t *testing.T) {
 	for name, h := range map[string]http.HandlerFunc{"gorilla": gorillaEcho, "coder": coderEcho} {
 		t.Run(name, func(t *testing.T) {
-			compareProxied(t, http1, func(serve func(http.Handler) *site) string {
-				return converse(serve(h), "/")
+			compareProxied(t, http1, func(serve serveFunc) string {
+				return exchangeMessages(serve(h), "/")
 			}, "101 hello", "true true true", "close 1000")
 		})
 	}
 }
 
-// converse has a WebSocket conversation with an echo.
-func converse(s *site, path string) string {
-	dialer := gorilla.Dialer{TLSClientConfig: &tls.Config{RootCAs: roots}}
-	c, res, err := dialer.Dial("ws"+s.url[len("http"):]+path, nil)
-	check(s.T, err)
+// exchangeMessages sends messages to a WebSocket echo, and describes what comes back.
+func exchangeMessages(s *endpoint, path string) string {
+	dialer := gorilla.Dialer{TLSClientConfig: &tls.Config{RootCAs: servertest.Roots}}
+	c, res, err := dialer.Dial("ws"+s.server.ExternalURL(path)[len("http"):], nil)
+	testkit.Check(s, err)
 	defer c.Close()
 	text := fmt.Sprint(res.StatusCode, " ", res.Header.Get("Greeting"), " ", res.Header.Get("Connection"))
 	for _, sent := range []string{"one", "", long} {
-		check(s.T, c.WriteMessage(gorilla.TextMessage, []byte(sent)))
+		testkit.Check(s, c.WriteMessage(gorilla.TextMessage, []byte(sent)))
 		_, got, err := c.ReadMessage()
-		check(s.T, err)
+		testkit.Check(s, err)
 		text += fmt.Sprint(" ", string(got) == sent)
 	}
-	check(s.T, c.WriteMessage(gorilla.CloseMessage, gorilla.FormatCloseMessage(gorilla.CloseNormalClosure, "")))
+	testkit.Check(s, c.WriteMessage(gorilla.CloseMessage, gorilla.FormatCloseMessage(gorilla.CloseNormalClosure, "")))
 	_, _, err = c.ReadMessage()
 	return fmt.Sprint(text, " ", err)
 }

@@ -1,8 +1,6 @@
 package metrics_test
 
 import (
-	"io"
-	"log"
 	"net/http"
 	"strings"
 	"testing"
@@ -12,15 +10,15 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"github.com/briskhttp/brisk"
-	"github.com/briskhttp/brisk/brisktest"
 	"github.com/briskhttp/brisk/client"
+	"github.com/briskhttp/brisk/internal/servertest"
 	"github.com/briskhttp/brisk/internal/testkit"
 	"github.com/briskhttp/brisk/metrics"
 )
 
 func TestAScrape(t *testing.T) {
 	router, mux, registry := brisk.NewRouter(), http.NewServeMux(), prometheus.NewPedanticRegistry()
-	server := &brisk.Server{Handler: router, ErrorLog: log.New(io.Discard, "", 0)}
+	server := &brisk.Server{Handler: router}
 	collector := metrics.New(server)
 	registry.MustRegister(collector)
 	router.Use(collector.Observe)
@@ -39,12 +37,10 @@ func TestAScrape(t *testing.T) {
 	mux.HandleFunc("GET /old/{name}", func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(202) })
 	router.Mount("/old/", mux)
 
-	url, c, res := brisktest.Start(t, server).URL, new(client.Client), new(client.Response)
+	url, c, res := servertest.Default.Start(t, server).ExternalURL(""), new(client.Client), new(client.Response)
 	defer c.CloseIdleConnections()
 	send := func(method, path string) {
-		if err := c.Do(t.Context(), &client.Request{Method: method, URL: url + path}, res); err != nil {
-			t.Fatal(err)
-		}
+		testkit.Check(t, c.Do(t.Context(), &client.Request{Method: method, URL: url + path}, res))
 	}
 	for _, request := range []string{"GET /users/1", "GET /users/slow", "GET /users/gone", "PUT /users/panic", "A /users/1", "B /users/1", "GET /x", "GET /y", "GET /old/x", "GET /metrics"} {
 		method, path, _ := strings.Cut(request, " ")

@@ -31,9 +31,9 @@ const (
 	miss   = "-\nAge: "
 )
 
-// obliging responds with the headers in its query's "h", the status in its
+// cacheOrigin responds with the headers in its query's "h", the status in its
 // request's "Status", and a body that is different each time.
-func obliging() brisk.Handler {
+func cacheOrigin() brisk.Handler {
 	var calls atomic.Int64
 	return func(c brisk.Ctx) error {
 		w, r := c.HTTP()
@@ -55,8 +55,8 @@ func responding(path string, headers ...string) string {
 	return path + "?" + url.Values{"h": headers}.Encode()
 }
 
-// call says which call of obliging made the response to a request.
-func (s site) call(line string, headers ...string) string {
+// call says which call of cacheOrigin made the response to a request.
+func (s endpoint) call(line string, headers ...string) string {
 	s.Helper()
 	res := s.send(line, nil, headers...)
 	io.Copy(io.Discard, res.Body)
@@ -133,7 +133,7 @@ func TestCacheRules(t *testing.T) {
 		{lines{fresh}, lines{"Status: 500"}, nil, false},
 	}
 	var paths atomic.Int64
-	onBoth(t, obliging(), use(Cache(CacheOptions{})), func(s site) {
+	onBoth(t, cacheOrigin(), use(Cache(CacheOptions{})), func(s endpoint) {
 		for _, c := range cases {
 			line := "GET " + responding(fmt.Sprint("/", paths.Add(1)), c.response...)
 			if reused := s.call(line, c.first...) == s.call(line, c.second...); reused != c.reused {
@@ -146,7 +146,7 @@ func TestCacheRules(t *testing.T) {
 func TestCacheAnswers(t *testing.T) {
 	const modified = "Mon, 02 Mar 2026 10:00:00 GMT"
 	// Each server has its own port, and so its own responses.
-	onBoth(t, obliging(), use(Cache(CacheOptions{})), func(s site) {
+	onBoth(t, cacheOrigin(), use(Cache(CacheOptions{})), func(s endpoint) {
 		page := responding("/page", fresh, `Etag: "v1"`, "Last-Modified: "+modified, "Link: a", "Link: b", "Connection: Hop", "Hop: 1")
 		s.expect(s.send("GET "+page, nil, "Cache-Control: only-if-cached"), "status 504")
 		s.expect(s.send("HEAD "+page, nil), miss)
@@ -162,12 +162,10 @@ func TestCacheAnswers(t *testing.T) {
 		s.expect(s.send("GET "+page, nil, `If-None-Match: "v0"`, "If-Modified-Since: "+modified), "status 200", hit)
 		s.expect(s.send("GET "+page+"&more", nil), miss)
 
-		elsewhere, _ := http.NewRequest("GET", s.url+page, nil)
+		elsewhere, _ := http.NewRequest("GET", s.server.ExternalURL(page), nil)
 		elsewhere.Host = "other.example:" + elsewhere.URL.Port()
 		res, err := s.client.Do(elsewhere)
-		if err != nil {
-			s.Fatal(err)
-		}
+		testkit.Check(s, err)
 		defer res.Body.Close()
 		s.expect(res, "status 200", miss)
 
@@ -180,7 +178,7 @@ func TestCacheAnswers(t *testing.T) {
 }
 
 func TestCacheDefaultLifetime(t *testing.T) {
-	s := serve(t, obliging(), Cache(CacheOptions{DefaultLifetime: time.Hour}))
+	s := serve(t, cacheOrigin(), Cache(CacheOptions{DefaultLifetime: time.Hour}))
 	for line, reused := range map[string]bool{"/": true, responding("/", "Cache-Control: max-age=0"): false, responding("/", "Expires: 0"): false} {
 		if first := s.call("GET " + line); (s.call("GET "+line) == first) != reused {
 			t.Errorf("%s: want reused to be %v", line, reused)
@@ -189,7 +187,7 @@ func TestCacheDefaultLifetime(t *testing.T) {
 	if s.call("GET /mine", "Cookie: a=b") == s.call("GET /mine") {
 		t.Error("the reply to a request with a cookie was shared")
 	}
-	s = serve(t, obliging(), Cache(CacheOptions{DefaultLifetime: 30 * time.Millisecond}))
+	s = serve(t, cacheOrigin(), Cache(CacheOptions{DefaultLifetime: 30 * time.Millisecond}))
 	first := s.call("GET /")
 	testkit.Eventually(t, "the reply to go stale", func() bool { return s.call("GET /") != first })
 }
@@ -212,7 +210,7 @@ func TestCacheSeesCredentialsThatMiddlewareHides(t *testing.T) {
 		"removed outside": use(BearerAuth(Tokens(map[string]string{"ann": "a"})), strip, cache),
 		"a certificate":   use(strip, certify, cache),
 	} {
-		s := serve(t, obliging(), chain...)
+		s := serve(t, cacheOrigin(), chain...)
 		if first := s.call("GET /", "Authorization: Bearer a"); s.call("GET /", "Authorization: Bearer a") == first {
 			t.Errorf("%s: a personal reply was shared", name)
 		}
@@ -221,7 +219,7 @@ func TestCacheSeesCredentialsThatMiddlewareHides(t *testing.T) {
 
 func TestCacheInvalidation(t *testing.T) {
 	chain := use(Compress(CompressOptions{}), Cache(CacheOptions{}))
-	onBoth(t, obliging(), chain, func(s site) {
+	onBoth(t, cacheOrigin(), chain, func(s endpoint) {
 		const gzip = "Accept-Encoding: gzip"
 		page := responding("/page", fresh, "Vary: A")
 		variants := func() [2]string { return [2]string{s.call("GET "+page, "A: 1"), s.call("GET "+page, "A: 2")} }
@@ -231,7 +229,7 @@ func TestCacheInvalidation(t *testing.T) {
 		}{
 			{"POST " + page, "Status: 200", true}, {"DELETE " + page, "Status: 204", true}, {"PURGE " + page, "Status: 303", true},
 			{"PUT " + page, "Status: 403", false}, {"OPTIONS " + page, "Status: 200", false}, {"POST /other", "Status: 200", false},
-			{"POST /other", "Made: " + page[1:], true}, {"POST /other", "Made: " + s.url + page, true},
+			{"POST /other", "Made: " + page[1:], true}, {"POST /other", "Made: " + s.server.ExternalURL(page), true},
 			{"POST /other", "Made: http://other.example" + page, false},
 		} {
 			before := variants()
@@ -253,7 +251,7 @@ func TestCacheDropsReplyThatAChangeOvertook(t *testing.T) {
 		return c.Text(200, "text")
 	}, Cache(CacheOptions{DefaultLifetime: time.Hour}))
 	go func() {
-		res, err := s.client.Get(s.url)
+		res, err := s.client.Get(s.server.ExternalURL("/"))
 		if err == nil {
 			res.Body.Close()
 		}
@@ -262,9 +260,7 @@ func TestCacheDropsReplyThatAChangeOvertook(t *testing.T) {
 	testkit.Receive(t, entered, "the handler")
 	s.expect(s.send("PUT /", nil), "status 200")
 	close(resume)
-	if err := testkit.Receive(t, done, "the reply"); err != nil {
-		t.Fatal(err)
-	}
+	testkit.Check(t, testkit.Receive(t, done, "the reply"))
 	s.expect(s.send("GET /", nil, "Late: yes"), miss)
 	s.expect(s.send("GET /", nil, "Late: yes"), hit)
 }
@@ -295,7 +291,7 @@ func TestCacheKeepsOnlyWholeReplies(t *testing.T) {
 		}
 		return varied(c)
 	}
-	onBoth(t, h, use(Cache(CacheOptions{DefaultLifetime: time.Hour, MaxBodyBytes: len(long)})), func(s site) {
+	onBoth(t, h, use(Cache(CacheOptions{DefaultLifetime: time.Hour, MaxBodyBytes: len(long)})), func(s endpoint) {
 		for path, want := range map[string]string{
 			"/trailer": "body text", "/early-trailer": "body text", "/over": "body LONG!", "/flushed": "body text", "/silent": "status 200",
 			"/swallowed": "broken true", "/broken": "broken true", "/error": "status 418",
@@ -320,7 +316,7 @@ func TestCachePassesEventsAtOnce(t *testing.T) {
 		c.Flush()
 		<-c.Context().Done()
 		return nil
-	}, use(Cache(CacheOptions{DefaultLifetime: time.Hour})), func(s site) {
+	}, use(Cache(CacheOptions{DefaultLifetime: time.Hour})), func(s endpoint) {
 		for _, line := range []string{"GET /", "POST /"} {
 			res := s.send(line, nil)
 			if event, err := bufio.NewReader(res.Body).ReadString('\n'); event != "data: first\n" {
@@ -338,7 +334,7 @@ func TestCacheWithCompressAndETag(t *testing.T) {
 		"inside": use(compress, ETag(), cache()), "round Compress": use(ETag(), cache(), compress),
 	} {
 		t.Run(name, func(t *testing.T) {
-			onBoth(t, varied, chain, func(s site) {
+			onBoth(t, varied, chain, func(s endpoint) {
 				for _, path := range []string{"/long", "/content"} {
 					for accept, want := range map[string]string{"gzip": "Content-Encoding: gzip", "identity": "-Content-Encoding"} {
 						accept = "Accept-Encoding: " + accept
@@ -367,20 +363,20 @@ func TestCacheLeavesOuterHeadersAlone(t *testing.T) {
 		}
 	}
 	cors := CORS(CORSOptions{Origins: []string{"https://a.example"}})
-	s := serve(t, obliging(), RequestID(RequestIDOptions{}), cors, RateLimit(RateLimitOptions{Limit: 9}), mark, Cache(CacheOptions{}))
+	s := serve(t, cacheOrigin(), RequestID(RequestIDOptions{}), cors, RateLimit(RateLimitOptions{Limit: 9}), mark, Cache(CacheOptions{}))
 	line := "GET " + responding("/", fresh, "Link: own")
 	s.expect(s.send(line, nil, "X-Request-Id: one", "Origin: https://a.example"), miss, "r=8")
 	s.expect(s.send(line, nil, "X-Request-Id: two", "Origin: https://a.example"), hit, "X-Request-Id: two", "Link: two\r\nLink: own", "-one", "r=7", "-r=8", "Allow-Origin")
 	s.expect(s.send(line, nil, "Origin: https://b.example"), "-Allow-Origin")
 	s.expect(s.send(line, nil, "Origin: https://a.example", "Mine: yes"), miss)
 
-	s = serve(t, obliging(), Cache(CacheOptions{}), RequestID(RequestIDOptions{}), RateLimit(RateLimitOptions{Limit: 9}))
+	s = serve(t, cacheOrigin(), Cache(CacheOptions{}), RequestID(RequestIDOptions{}), RateLimit(RateLimitOptions{Limit: 9}))
 	s.expect(s.send(line, nil), miss, "X-Request-Id", "Ratelimit")
 	s.expect(s.send(line, nil), hit, "-X-Request-Id", "-Ratelimit")
 }
 
 func TestCacheSharedThroughRedis(t *testing.T) {
-	addr, h := storetest.Redis(t), obliging()
+	addr, h := storetest.Redis(t), cacheOrigin()
 	oneHost := func(next brisk.Handler) brisk.Handler {
 		return func(c brisk.Ctx) error {
 			_, r := c.HTTP()
@@ -388,8 +384,8 @@ func TestCacheSharedThroughRedis(t *testing.T) {
 			return next(c)
 		}
 	}
-	server := func(name string) site {
-		return serve(t, h, oneHost, Cache(CacheOptions{DefaultLifetime: time.Hour, Name: name, Store: onRedis(t, addr), StoreTimeout: testkit.Patience}))
+	server := func(name string) endpoint {
+		return serve(t, h, oneHost, Cache(CacheOptions{DefaultLifetime: time.Hour, Name: name, Store: onRedis(t, addr), StoreTimeout: testkit.Timeout}))
 	}
 	a, b, other := server("pages"), server("pages"), server("admin")
 	a.expect(a.send("GET /", nil), miss)
@@ -401,8 +397,8 @@ func TestCacheSharedThroughRedis(t *testing.T) {
 
 func TestCacheWithBadStore(t *testing.T) {
 	var log testkit.Log
-	shaky := new(shakyStore)
-	s := serve(t, obliging(), Cache(CacheOptions{DefaultLifetime: time.Hour, Name: "pages", Store: shaky, StoreTimeout: 100 * time.Millisecond, Logger: logTo(&log)}))
+	shaky := new(faultyStore)
+	s := serve(t, cacheOrigin(), Cache(CacheOptions{DefaultLifetime: time.Hour, Name: "pages", Store: shaky, StoreTimeout: 100 * time.Millisecond, Logger: logTo(&log)}))
 	shaky.down.Store(true)
 	for _, line := range []string{"GET /", "GET /", "POST /"} {
 		s.expect(s.send(line, nil), "status 200", miss)

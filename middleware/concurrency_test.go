@@ -4,22 +4,21 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"log"
 	"net/http"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/briskhttp/brisk"
-	"github.com/briskhttp/brisk/brisktest"
+	"github.com/briskhttp/brisk/internal/servertest"
 	"github.com/briskhttp/brisk/internal/testkit"
 	"github.com/briskhttp/brisk/workpool"
 )
 
-// A turnstile is a handler that stays in /hold until it is let go.
-type turnstile chan chan struct{}
+// A blockingHandler is a handler that stays in /hold until it is let go.
+type blockingHandler chan chan struct{}
 
-func (g turnstile) serve(c brisk.Ctx) error {
+func (g blockingHandler) serve(c brisk.Ctx) error {
 	if c.Path() == "/hold" {
 		leave := make(chan struct{})
 		g <- leave
@@ -29,7 +28,7 @@ func (g turnstile) serve(c brisk.Ctx) error {
 }
 
 // hold occupies one place until release is called.
-func (g turnstile) hold(s site) (release func()) {
+func (g blockingHandler) hold(s endpoint) (release func()) {
 	status := make(chan int, 1)
 	go s.report(s.Context(), "/hold", status)
 	leave := testkit.Receive(s, g, "the handler")
@@ -42,8 +41,8 @@ func (g turnstile) hold(s site) (release func()) {
 }
 
 // report sends the status of a GET, or 0 if it fails.
-func (s site) report(ctx context.Context, path string, status chan<- int) {
-	req, _ := http.NewRequestWithContext(ctx, "GET", s.url+path, nil)
+func (s endpoint) report(ctx context.Context, path string, status chan<- int) {
+	req, _ := http.NewRequestWithContext(ctx, "GET", s.server.ExternalURL(path), nil)
 	res, err := s.client.Do(req)
 	if err != nil {
 		status <- 0
@@ -54,8 +53,8 @@ func (s site) report(ctx context.Context, path string, status chan<- int) {
 }
 
 func TestConcurrencyLimitBoundsTheWait(t *testing.T) {
-	g := make(turnstile)
-	onBoth(t, g.serve, use(ConcurrencyLimit(ConcurrencyLimitOptions{Limit: 2, QueueTimeout: 10 * time.Millisecond})), func(s site) {
+	g := make(blockingHandler)
+	onBoth(t, g.serve, use(ConcurrencyLimit(ConcurrencyLimitOptions{Limit: 2, QueueTimeout: 10 * time.Millisecond})), func(s endpoint) {
 		first := g.hold(s)
 		s.expect(s.send("GET /", nil), "status 200", "-Retry-After")
 		second := g.hold(s)
@@ -67,7 +66,7 @@ func TestConcurrencyLimitBoundsTheWait(t *testing.T) {
 }
 
 func TestConcurrencyLimitShedsAndLetsClientsLeave(t *testing.T) {
-	g, ended := make(turnstile), make(chan error, 8)
+	g, ended := make(blockingHandler), make(chan error, 8)
 	watch := func(next brisk.Handler) brisk.Handler {
 		return func(c brisk.Ctx) error {
 			err := next(c)
@@ -78,7 +77,7 @@ func TestConcurrencyLimitShedsAndLetsClientsLeave(t *testing.T) {
 		}
 	}
 	limit := ConcurrencyLimit(ConcurrencyLimitOptions{Limit: 1, Queue: 1, QueueTimeout: time.Minute + time.Millisecond})
-	onBoth(t, g.serve, use(watch, limit), func(s site) {
+	onBoth(t, g.serve, use(watch, limit), func(s endpoint) {
 		// Of two requests, one is shed, which shows that the other is queued.
 		fillQueue := func(ctx context.Context, path string) <-chan int {
 			status := make(chan int, 2)
@@ -119,12 +118,11 @@ func failInTheLimit(c brisk.Ctx) error {
 }
 
 func TestConcurrencyLimitPassesFailuresOn(t *testing.T) {
-	var logged testkit.Log
 	limited := ConcurrencyLimit(ConcurrencyLimitOptions{Limit: 1})(failInTheLimit)
-	server := brisktest.Start(t, &brisk.Server{Handler: limited, ErrorLog: log.New(&logged, "", 0)})
-	s := site{t, server.URL, server.Client()}
-	if _, err := s.client.Get(s.url + "/abort"); err == nil || logged.String() != "" {
-		t.Errorf("an aborted request gave %v and logged %q", err, &logged)
+	s := newEndpoint(t, servertest.Default.Serve(t, limited))
+	logged := s.server.Log
+	if _, err := s.client.Get(s.server.ExternalURL("/abort")); err == nil || logged.String() != "" {
+		t.Errorf("an aborted request gave %v and logged %q", err, logged)
 	}
 	s.expect(s.send("GET /panic", nil), "status 500", "-a broken handler", "-Retry-After")
 	if text := logged.String(); !strings.Contains(text, "a broken handler") || !strings.Contains(text, "failInTheLimit") {

@@ -9,7 +9,6 @@ import (
 	"log"
 	"log/slog"
 	"net/http"
-	"net/http/httptest"
 	"regexp"
 	"strings"
 	"testing"
@@ -21,6 +20,7 @@ import (
 
 	"github.com/briskhttp/brisk"
 	"github.com/briskhttp/brisk/brisktest"
+	"github.com/briskhttp/brisk/internal/servertest"
 	"github.com/briskhttp/brisk/internal/testkit"
 )
 
@@ -31,45 +31,45 @@ func TestMain(m *testing.M) {
 
 var long = strings.Repeat("a line that compresses well\n", 3000)
 
-// A site is a server's URL.
-type site struct {
+// An endpoint is a running server and a client for it.
+type endpoint struct {
 	*testing.T
-	url    string
+	server *servertest.Server
 	client *http.Client
 }
 
-// onBoth serves h behind m on Brisk and on net/http.
-func onBoth(t *testing.T, h brisk.Handler, m []brisk.Middleware, test func(site)) {
+func newEndpoint(t *testing.T, server *servertest.Server) endpoint {
+	client := server.Client()
+	client.Transport.(*http.Transport).DisableCompression = true
+	return endpoint{t, server, client}
+}
+
+func newRouter(h brisk.Handler, m []brisk.Middleware) *brisk.Router {
 	router := brisk.NewRouter()
 	router.Use(m...)
 	router.Handle("/", h)
-	client := &http.Client{Transport: &http.Transport{DisableCompression: true}, Timeout: testkit.Patience}
-	t.Run("brisk", func(t *testing.T) {
-		defer client.CloseIdleConnections()
-		test(site{t, brisktest.NewServer(t, router).URL, client})
+	return router
+}
+
+// onBoth serves h behind m on Brisk and on net/http.
+func onBoth(t *testing.T, h brisk.Handler, m []brisk.Middleware, test func(endpoint)) {
+	router := newRouter(h, m)
+	servertest.Run(t, []servertest.Mode{servertest.Default, servertest.NetHTTP}, func(t *testing.T, mode servertest.Mode) {
+		test(newEndpoint(t, mode.Serve(t, router)))
 	})
-	t.Run("nethttp", func(t *testing.T) {
-		s := httptest.NewServer(router)
-		defer s.Close()
-		defer client.CloseIdleConnections()
-		test(site{t, s.URL, client})
-	})
+}
+
+// serve serves h behind m on Brisk.
+func serve(t *testing.T, h brisk.Handler, m ...brisk.Middleware) endpoint {
+	return newEndpoint(t, servertest.Default.Serve(t, newRouter(h, m)))
 }
 
 func use(m ...brisk.Middleware) []brisk.Middleware { return m }
 
-func (s site) send(line string, body io.Reader, headers ...string) *http.Response {
+func (s endpoint) send(line string, body io.Reader, headers ...string) *http.Response {
 	s.Helper()
-	method, path, _ := strings.Cut(line, " ")
-	req, _ := http.NewRequest(method, s.url+path, body)
-	for _, header := range headers {
-		name, value, _ := strings.Cut(header, ": ")
-		req.Header.Add(name, value)
-	}
-	res, err := s.client.Do(req)
-	if err != nil {
-		s.Fatal(err)
-	}
+	res, err := s.client.Do(s.server.NewRequest(line, body, headers...))
+	testkit.Check(s, err)
 	s.Cleanup(func() { res.Body.Close() })
 	return res
 }
@@ -90,7 +90,7 @@ func decoded(res *http.Response) (r io.Reader) {
 
 // expect checks that a response has each of wants, or lacks those that start with a
 // minus. It is written as its status, its headers, and "body " and its body.
-func (s site) expect(res *http.Response, wants ...string) {
+func (s endpoint) expect(res *http.Response, wants ...string) {
 	s.Helper()
 	var text strings.Builder
 	fmt.Fprintln(&text, "status", res.StatusCode)
@@ -162,7 +162,7 @@ func TestCompress(t *testing.T) {
 		"round ETag": use(Compress(CompressOptions{}), ETag()), "inside ETag": use(ETag(), Compress(CompressOptions{})),
 	} {
 		t.Run(name, func(t *testing.T) {
-			onBoth(t, varied, chain, func(s site) {
+			onBoth(t, varied, chain, func(s endpoint) {
 				for accepted, encoding := range map[string]string{"gzip, deflate, br, zstd": "zstd", "gzip, br": "br", "GZIP": "gzip"} {
 					accept := "Accept-Encoding: " + accepted
 					for _, path := range []string{"/long", "/pieces", "/content"} {
@@ -188,7 +188,7 @@ func TestCompress(t *testing.T) {
 }
 
 func TestETag(t *testing.T) {
-	onBoth(t, varied, use(ETag()), func(s site) {
+	onBoth(t, varied, use(ETag()), func(s endpoint) {
 		tag := s.send("GET /long", nil).Header.Get("Etag")
 		s.expect(s.send("GET /pieces", nil), "Etag: "+tag, "body LONG")
 		s.expect(s.send("HEAD /long", nil), "Etag: "+tag)
@@ -202,9 +202,12 @@ func TestETag(t *testing.T) {
 }
 
 func TestAFlushedEventArrivesAtOnce(t *testing.T) {
-	events := make(chan brisk.Event)
-	stream := func(c brisk.Ctx) error { return c.Events(events, time.Hour) }
-	onBoth(t, stream, use(AccessLog(AccessLogOptions{Logger: slog.New(slog.DiscardHandler)}), Compress(CompressOptions{}), ETag()), func(s site) {
+	events, ended := make(chan brisk.Event), make(chan bool, 1)
+	stream := func(c brisk.Ctx) error {
+		defer func() { ended <- true }()
+		return c.Events(events, time.Hour)
+	}
+	onBoth(t, stream, use(AccessLog(AccessLogOptions{Logger: slog.New(slog.DiscardHandler)}), Compress(CompressOptions{}), ETag()), func(s endpoint) {
 		for _, encoding := range []string{"zstd", "br", "gzip", "identity"} {
 			res := s.send("GET /", nil, "Accept-Encoding: "+encoding)
 			events <- brisk.Event{Data: "one"}
@@ -214,13 +217,7 @@ func TestAFlushedEventArrivesAtOnce(t *testing.T) {
 			}
 			// Keep the stream from taking the next one's event.
 			res.Body.Close()
-			for ended := false; !ended; {
-				select {
-				case events <- brisk.Event{}:
-				case <-time.After(200 * time.Millisecond):
-					ended = true
-				}
-			}
+			testkit.Receive(s, ended, "the stream to end")
 		}
 	})
 }
@@ -228,7 +225,7 @@ func TestAFlushedEventArrivesAtOnce(t *testing.T) {
 func TestAccessLogShowsWhatTheClientGot(t *testing.T) {
 	var logged testkit.Log
 	chain := use(AccessLog(AccessLogOptions{Logger: slog.New(slog.NewTextHandler(&logged, nil))}), RequestID(RequestIDOptions{}), TrustProxies("127.0.0.1"), Compress(CompressOptions{}))
-	onBoth(t, varied, chain, func(s site) {
+	onBoth(t, varied, chain, func(s endpoint) {
 		for _, test := range []struct{ line, want string }{
 			{"GET /long?token=x", `level=INFO msg=request method=GET path=/long status=200 bytes=%d took=\S+ client=192.0.2.1 request_id=%s\n`},
 			{"GET /a%0Alevel=FAKE", `path="/a\\nlevel=FAKE" status=200 bytes=%d .* request_id=%s\n`},
@@ -249,7 +246,7 @@ func TestAccessLogShowsWhatTheClientGot(t *testing.T) {
 }
 
 func TestRequestID(t *testing.T) {
-	onBoth(t, func(c brisk.Ctx) error { return c.Text(200, RequestIDFrom(c.Context())) }, use(RequestID(RequestIDOptions{})), func(s site) {
+	onBoth(t, func(c brisk.Ctx) error { return c.Text(200, RequestIDFrom(c.Context())) }, use(RequestID(RequestIDOptions{})), func(s endpoint) {
 		s.expect(s.send("GET /", nil, "X-Request-ID: Root=1-ab_c.d"), "X-Request-Id: Root=1-ab_c.d", "body Root=1-ab_c.d")
 		seen := map[string]bool{}
 		for _, sent := range []string{"", "a b", `"<a>`, strings.Repeat("a", 65)} {
@@ -265,7 +262,7 @@ func TestRequestID(t *testing.T) {
 
 func TestCORS(t *testing.T) {
 	options := CORSOptions{Origins: []string{"HTTPS://App.example:443/", "https://*.shop.example"}, Credentials: true, Expose: []string{"Etag"}}
-	onBoth(t, varied, use(CORS(options)), func(s site) {
+	onBoth(t, varied, use(CORS(options)), func(s endpoint) {
 		for _, origin := range []string{"https://app.example", "https://a.b.shop.example"} {
 			allowed := "Access-Control-Allow-Origin: " + origin + "\r\n"
 			s.expect(s.send("GET /error", nil, "Origin: "+origin), allowed, "Credentials: true", "Expose-Headers: Etag", "Vary: Origin", "status 418")
@@ -277,8 +274,8 @@ func TestCORS(t *testing.T) {
 		}
 		s.expect(s.send("OPTIONS /short", nil), "body short")
 	})
-	onBoth(t, varied, use(CORS(CORSOptions{Origins: []string{"*"}})), func(s site) { s.expect(s.send("GET /short", nil), "Allow-Origin: *", "-Vary", "-Credentials") })
-	onBoth(t, varied, use(CORS(CORSOptions{})), func(s site) { s.expect(s.send("GET /short", nil, "Origin: https://a.example"), "-Access-Control") })
+	onBoth(t, varied, use(CORS(CORSOptions{Origins: []string{"*"}})), func(s endpoint) { s.expect(s.send("GET /short", nil), "Allow-Origin: *", "-Vary", "-Credentials") })
+	onBoth(t, varied, use(CORS(CORSOptions{})), func(s endpoint) { s.expect(s.send("GET /short", nil, "Origin: https://a.example"), "-Access-Control") })
 }
 
 func TestBodyLimit(t *testing.T) {
@@ -298,7 +295,7 @@ func TestBodyLimit(t *testing.T) {
 		}
 		return c.Text(200, string(body))
 	}
-	onBoth(t, count, use(BodyLimit(5)), func(s site) {
+	onBoth(t, count, use(BodyLimit(5)), func(s endpoint) {
 		for _, line := range []string{"POST /whole", "POST /stream", "POST /plain"} {
 			for body, want := range map[string]string{"12345": "body 12345", "123456": "over the limit of 5 bytes"} {
 				s.expect(s.send(line, strings.NewReader(body)), want)
@@ -320,7 +317,7 @@ func TestTimeout(t *testing.T) {
 			return c.Text(201, "done anyway")
 		}
 		return nil
-	}, use(Timeout(30*time.Millisecond), ETag()), func(s site) {
+	}, use(Timeout(30*time.Millisecond), ETag()), func(s endpoint) {
 		for path, want := range map[string]string{"/quick": "body quick", "/error": "within 30ms", "/silent": "status 503", "/done": "body done anyway"} {
 			s.expect(s.send("GET "+path, nil), want)
 		}
@@ -332,19 +329,19 @@ func TestAuth(t *testing.T) {
 	basic := func(credentials string) string {
 		return "Authorization: basic " + base64.StdEncoding.EncodeToString([]byte(credentials))
 	}
-	onBoth(t, who, use(BasicAuth(`a "realm"`, Passwords(map[string]string{"ada": "pä:ss", "bob": "other"}))), func(s site) {
+	onBoth(t, who, use(BasicAuth(`a "realm"`, Passwords(map[string]string{"ada": "pä:ss", "bob": "other"}))), func(s endpoint) {
 		s.expect(s.send("GET /", nil, basic("ada:pä:ss")), "body user ada")
 		for _, header := range []string{"A: b", basic("ada:other"), basic("ada:"), basic("ada"), basic(":"), basic("eve:other"), "Authorization: Basic !", "Authorization: Bearer other"} {
 			s.expect(s.send("GET /", nil, header), "status 401", `Www-Authenticate: Basic realm="a \"realm\""`)
 		}
 	})
 	down := func(context.Context, string) (string, bool, error) { return "ada", true, &brisk.Error{Status: 503} }
-	onBoth(t, who, use(BearerAuth(down)), func(s site) {
+	onBoth(t, who, use(BearerAuth(down)), func(s endpoint) {
 		if res := s.send("GET /", nil, "Authorization: Bearer t1"); res.StatusCode != 503 {
 			t.Errorf("a check's failure gave %s", res.Status)
 		}
 	})
-	onBoth(t, who, use(BearerAuth(Tokens(map[string]string{"ada": "t1", "bob": "t2"}))), func(s site) {
+	onBoth(t, who, use(BearerAuth(Tokens(map[string]string{"ada": "t1", "bob": "t2"}))), func(s endpoint) {
 		s.expect(s.send("GET /", nil, "Authorization: BEARER   t2"), "body user bob")
 		for _, header := range []string{"A: b", "Authorization: Bearer", "Authorization: Bearer t", "Authorization: t1", "Authorization: Bearer ada"} {
 			s.expect(s.send("GET /", nil, header), "status 401", "Www-Authenticate: Bearer")
@@ -354,7 +351,7 @@ func TestAuth(t *testing.T) {
 
 func TestSecurityHeadersAndCrossOriginProtection(t *testing.T) {
 	chain := use(SecurityHeaders(map[string]string{"x-frame-options": "", "Strict-Transport-Security": "max-age=1"}), CrossOriginProtection(nil))
-	onBoth(t, varied, chain, func(s site) {
+	onBoth(t, varied, chain, func(s endpoint) {
 		s.expect(s.send("GET /error", nil, "Sec-Fetch-Site: cross-site"), "status 418", "nosniff", "default-src 'self'", "max-age=1", "-X-Frame")
 		s.expect(s.send("POST /short", nil), "body short")
 		s.expect(s.send("POST /short", nil, "Sec-Fetch-Site: same-origin"), "body short")
@@ -365,8 +362,8 @@ func TestSecurityHeadersAndCrossOriginProtection(t *testing.T) {
 
 func TestClientAddr(t *testing.T) {
 	tell := func(c brisk.Ctx) error { return c.Text(200, ClientAddr(c).String()) }
-	onBoth(t, tell, use(TrustProxies("10.0.0.0/8", "unix")), func(s site) { s.expect(s.send("GET /", nil, "X-Forwarded-For: 192.0.2.1"), "body 127.0.0.1\n") })
-	onBoth(t, tell, use(TrustProxies("127.0.0.1", "10.0.0.0/8")), func(s site) {
+	onBoth(t, tell, use(TrustProxies("10.0.0.0/8", "unix")), func(s endpoint) { s.expect(s.send("GET /", nil, "X-Forwarded-For: 192.0.2.1"), "body 127.0.0.1\n") })
+	onBoth(t, tell, use(TrustProxies("127.0.0.1", "10.0.0.0/8")), func(s endpoint) {
 		for lines, want := range map[string]string{
 			"":                                   "127.0.0.1",
 			"198.51.100.9, 192.0.2.1, 10.1.2.3":  "192.0.2.1",
@@ -389,7 +386,7 @@ func TestProbesFollowDraining(t *testing.T) {
 	ctx, drain := context.WithCancel(t.Context())
 	go server.RunOn(ctx, l)
 	defer server.Close()
-	s := site{t, "http://memory", l.Client()}
+	s := newEndpoint(t, servertest.Memory.Attach(t, l))
 	s.expect(s.send("GET /ready", nil), "status 200")
 	s.expect(s.send("GET /sick", nil), "status 503", "-secret")
 	drain()

@@ -18,14 +18,14 @@ import (
 func welcome(c brisk.Ctx) error { return c.Text(200, "welcome") }
 
 func TestRateLimitIsExact(t *testing.T) {
-	hammer := func(t *testing.T, sites ...site) {
+	sendMany := func(t *testing.T, servers ...endpoint) {
 		var statuses [600]atomic.Int64
 		var callers sync.WaitGroup
 		for i := range 8 {
 			callers.Go(func() {
-				s := sites[i%len(sites)]
+				s := servers[i%len(servers)]
 				for range 150 {
-					res, err := s.client.Get(s.url)
+					res, err := s.client.Get(s.server.ExternalURL("/"))
 					if err != nil {
 						t.Error(err)
 						return
@@ -42,14 +42,14 @@ func TestRateLimitIsExact(t *testing.T) {
 		}
 	}
 	t.Run("in process", func(t *testing.T) {
-		hammer(t, serve(t, welcome, RateLimit(RateLimitOptions{Limit: 1000, Window: time.Hour})))
+		sendMany(t, serve(t, welcome, RateLimit(RateLimitOptions{Limit: 1000, Window: time.Hour})))
 	})
 	t.Run("two servers on one Redis", func(t *testing.T) {
 		addr := storetest.Redis(t)
-		server := func() site {
-			return serve(t, welcome, RateLimit(RateLimitOptions{Limit: 1000, Window: time.Hour, Name: "api", Store: onRedis(t, addr), StoreTimeout: testkit.Patience}))
+		server := func() endpoint {
+			return serve(t, welcome, RateLimit(RateLimitOptions{Limit: 1000, Window: time.Hour, Name: "api", Store: onRedis(t, addr), StoreTimeout: testkit.Timeout}))
 		}
-		hammer(t, server(), server())
+		sendMany(t, server(), server())
 	})
 }
 
@@ -98,7 +98,7 @@ func TestRateLimitCountsEndedRequests(t *testing.T) {
 			return next(c)
 		}
 	}
-	s := serve(t, welcome, hangUp, RateLimit(RateLimitOptions{Limit: 1, Name: "api", Store: new(shakyStore), StoreTimeout: testkit.Patience}))
+	s := serve(t, welcome, hangUp, RateLimit(RateLimitOptions{Limit: 1, Name: "api", Store: new(faultyStore), StoreTimeout: testkit.Timeout}))
 	s.expect(s.send("GET /", nil), "status 200")
 	s.expect(s.send("GET /", nil), "status 429")
 }
@@ -106,7 +106,7 @@ func TestRateLimitCountsEndedRequests(t *testing.T) {
 func TestRateLimitWithStoreDown(t *testing.T) {
 	for failClosed, wants := range map[bool][]string{false: {"status 200", "-Ratelimit"}, true: {"status 503", "Retry-After: 1", "-is down"}} {
 		var log testkit.Log
-		shaky := new(shakyStore)
+		shaky := new(faultyStore)
 		s := serve(t, welcome, RateLimit(RateLimitOptions{
 			Limit: 1, Name: "api", Store: shaky, FailClosed: failClosed, StoreTimeout: 100 * time.Millisecond, Logger: logTo(&log),
 		}))

@@ -13,21 +13,10 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
-	"github.com/briskhttp/brisk"
-	"github.com/briskhttp/brisk/brisktest"
 	"github.com/briskhttp/brisk/internal/testkit"
 	"github.com/briskhttp/brisk/store"
 	"github.com/briskhttp/brisk/store/redisstore"
 )
-
-// serve is onBoth for one Brisk server.
-func serve(t *testing.T, h brisk.Handler, m ...brisk.Middleware) site {
-	router := brisk.NewRouter()
-	router.Use(m...)
-	router.Handle("/", h)
-	server := brisktest.NewServer(t, router)
-	return site{t, server.URL, server.Client()}
-}
 
 // onRedis returns a store with a client of its own.
 func onRedis(t *testing.T, addr string) store.Store {
@@ -38,14 +27,14 @@ func onRedis(t *testing.T, addr string) store.Store {
 
 func logTo(sink *testkit.Log) *slog.Logger { return slog.New(slog.NewTextHandler(sink, nil)) }
 
-// A shakyStore is a Memory that can be down or stalled, and that notes its keys.
-type shakyStore struct {
+// A faultyStore is a Memory that can be down or stalled, and that notes its keys.
+type faultyStore struct {
 	store.Memory
 	down, stalled atomic.Bool
 	keys          sync.Map
 }
 
-func (s *shakyStore) fault(ctx context.Context) error {
+func (s *faultyStore) fault(ctx context.Context) error {
 	if s.stalled.Load() {
 		<-ctx.Done()
 	}
@@ -55,14 +44,14 @@ func (s *shakyStore) fault(ctx context.Context) error {
 	return ctx.Err()
 }
 
-func (s *shakyStore) Get(ctx context.Context, key string) ([]byte, bool, error) {
+func (s *faultyStore) Get(ctx context.Context, key string) ([]byte, bool, error) {
 	if err := s.fault(ctx); err != nil {
 		return nil, false, err
 	}
 	return s.Memory.Get(ctx, key)
 }
 
-func (s *shakyStore) Set(ctx context.Context, key string, value []byte, ttl time.Duration) error {
+func (s *faultyStore) Set(ctx context.Context, key string, value []byte, ttl time.Duration) error {
 	if err := s.fault(ctx); err != nil {
 		return err
 	}
@@ -70,7 +59,7 @@ func (s *shakyStore) Set(ctx context.Context, key string, value []byte, ttl time
 	return s.Memory.Set(ctx, key, value, ttl)
 }
 
-func (s *shakyStore) Increment(ctx context.Context, key string, by int64, ttl time.Duration) (int64, time.Duration, error) {
+func (s *faultyStore) Increment(ctx context.Context, key string, by int64, ttl time.Duration) (int64, time.Duration, error) {
 	if err := s.fault(ctx); err != nil {
 		return 0, 0, err
 	}

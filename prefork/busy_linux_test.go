@@ -86,8 +86,8 @@ func startOne(t *testing.T, o options, env ...string) *service {
 	return s.launch().awaitServing()
 }
 
-// occupy returns when a worker has n goroutines that compute for d.
-func (s *service) occupy(n int, d time.Duration) {
+// startComputing returns when a worker has n goroutines that compute for d.
+func (s *service) startComputing(n int, d time.Duration) {
 	s.get(fmt.Sprintf("/background/%d/%v", n, d))
 	s.await("computing", 1)
 }
@@ -139,13 +139,13 @@ func TestAWorkerWithComputingHandlersAnswersThemAll(t *testing.T) {
 					}
 					return nil
 				}
-				check(t, get("/compute/0s")) // so that HTTP/2 has one connection
+				testkit.Check(t, get("/compute/0s")) // so that HTTP/2 has one connection
 				results := make(chan error, test.requests)
 				for range test.requests {
 					go func() { results <- get(test.path) }()
 				}
 				for range test.requests {
-					check(t, <-results)
+					testkit.Check(t, <-results)
 				}
 				s.expectNoKill()
 			})
@@ -157,26 +157,26 @@ func TestAWorkerWithComputingGoroutinesIsNotReplaced(t *testing.T) {
 	for name, run := range map[string]func(*testing.T) *service{
 		"thousands": func(t *testing.T) *service {
 			s := startOne(t, options{})
-			s.occupy(5000, busyTime)
+			s.startComputing(5000, busyTime)
 			return s
 		},
 		"from the start": func(t *testing.T) *service { return startOne(t, options{BusyAtStart: 1000}) },
 		"with other timers": func(t *testing.T) *service {
 			s := startOne(t, options{})
 			s.get(fmt.Sprint("/timers/250/", busyTime))
-			s.occupy(1000, busyTime)
+			s.startComputing(1000, busyTime)
 			return s
 		},
 		"after a suspension": func(t *testing.T) *service {
 			s := startOne(t, options{})
 			s.get("/timers/100/2s")
-			s.occupy(1000, 2*busyTime)
+			s.startComputing(1000, 2*busyTime)
 			s.suspend(-s.cmd.Process.Pid, busyTime)
 			return s
 		},
 		"after the supervisor's suspension": func(t *testing.T) *service {
 			s := startOne(t, options{})
-			s.occupy(1000, 2*busyTime)
+			s.startComputing(1000, 2*busyTime)
 			s.suspend(s.cmd.Process.Pid, busyTime)
 			return s
 		},
@@ -192,9 +192,9 @@ func TestAWorkerWithComputingGoroutinesIsNotReplaced(t *testing.T) {
 }
 
 func (s *service) suspend(pid int, d time.Duration) {
-	check(s.t, syscall.Kill(pid, syscall.SIGSTOP))
+	testkit.Check(s.t, syscall.Kill(pid, syscall.SIGSTOP))
 	time.Sleep(d)
-	check(s.t, syscall.Kill(pid, syscall.SIGCONT))
+	testkit.Check(s.t, syscall.Kill(pid, syscall.SIGCONT))
 }
 
 func TestABusyWorkerDrains(t *testing.T) {
@@ -203,16 +203,16 @@ func TestABusyWorkerDrains(t *testing.T) {
 			skipIfShort(t)
 			t.Parallel()
 			s := startOne(t, options{})
-			res, err := s.dial().begin("GET /sleep/2s", "")
-			check(t, err)
-			s.occupy(150, 2*busyTime)
+			res, err := s.dial().send("GET /sleep/2s", "")
+			testkit.Check(t, err)
+			s.startComputing(150, 2*busyTime)
 			// These wait in the socket's queue.
 			var clients sync.WaitGroup
 			defer clients.Wait()
 			for range 20 {
 				p := s.dial()
 				clients.Go(func() {
-					if _, err := p.who(); err != nil {
+					if _, err := p.identify(); err != nil {
 						t.Error(err)
 					}
 				})
@@ -225,7 +225,7 @@ func TestABusyWorkerDrains(t *testing.T) {
 				s.awaitVersion("v1")
 				s.expectNoKill()
 			} else {
-				check(t, s.end())
+				testkit.Check(t, s.end())
 			}
 		})
 	}
@@ -238,11 +238,11 @@ func TestABusyWorkerAnswersAScrape(t *testing.T) {
 	// The answer to the worker's question comes when its run queue is full.
 	s.signal(syscall.SIGSTOP)
 	p := s.dial()
-	_, _, err := p.ask("GET /background/1000/5s", "")
-	check(t, err)
+	_, _, err := p.fetch("GET /background/1000/5s", "")
+	testkit.Check(t, err)
 	resume := time.AfterFunc(time.Second, func() { s.cmd.Process.Signal(syscall.SIGCONT) })
 	defer resume.Stop()
-	if _, text, err := p.ask("GET /metrics", ""); !strings.Contains(text, `brisk_worker_up{worker="0"} 1`) {
+	if _, text, err := p.fetch("GET /metrics", ""); !strings.Contains(text, `brisk_worker_up{worker="0"} 1`) {
 		t.Errorf("%.300q, %v", text, err)
 	}
 	s.expectNoKill()
@@ -254,20 +254,20 @@ func TestABusyWorkerHoldsUpNoOther(t *testing.T) {
 	s := prepare(t, options{HangTimeout: hangTimeout}, "v1")
 	s.cmd.Env = append(s.cmd.Env, "GOMAXPROCS=2")
 	s.launch().awaitServing()
-	peers := map[int]*peer{}
+	conns := map[int]*clientConn{}
 	testkit.Eventually(t, "a connection to each worker", func() bool {
 		p := s.dial()
-		who, err := p.who()
-		check(t, err)
-		peers[who.Index] = p
-		return len(peers) == 2
+		who, err := p.identify()
+		testkit.Check(t, err)
+		conns[who.Index] = p
+		return len(conns) == 2
 	})
-	_, _, err := peers[0].ask("GET /background/5000/1m", "")
-	check(t, err)
+	_, _, err := conns[0].fetch("GET /background/5000/1m", "")
+	testkit.Check(t, err)
 	s.await("computing", 1)
 	for end := time.Now().Add(busyTime); time.Now().Before(end); {
 		for path, want := range map[string]string{"/limited": `"Index":1`, "/metrics": `brisk_worker_restarts_total{worker="0"} 0`} {
-			if _, text, err := peers[1].ask("GET "+path, ""); !strings.Contains(text, want) {
+			if _, text, err := conns[1].fetch("GET "+path, ""); !strings.Contains(text, want) {
 				t.Fatalf("%s lacks %s: %v", path, want, err)
 			}
 		}
@@ -283,7 +283,7 @@ func TestAWorkerThatCanRunNothingIsReplaced(t *testing.T) {
 			t.Parallel()
 			s := startOne(t, options{}, "GODEBUG=asyncpreemptoff=1", "GOMAXPROCS="+procs)
 			before, began := s.workers()[0], time.Now()
-			if _, _, err := s.dial().ask("GET /spin", ""); err == nil {
+			if _, _, err := s.dial().fetch("GET /spin", ""); err == nil {
 				t.Error("the spin ended")
 			}
 			s.await("HangTimeout of 1s; replacing it", 1)

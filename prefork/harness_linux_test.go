@@ -21,13 +21,6 @@ import (
 	"github.com/briskhttp/brisk/internal/testkit"
 )
 
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 // A service is a supervisor that a test has started.
 type service struct {
 	options
@@ -56,7 +49,7 @@ func (s *service) command(program string, args ...string) {
 // install puts a version of the program on disk, by a link as deployments do.
 func (s *service) install(version string) {
 	self, err := os.ReadFile("/proc/self/exe")
-	check(s.t, err)
+	testkit.Check(s.t, err)
 	if version == "garbage" {
 		self = nil
 	}
@@ -64,13 +57,13 @@ func (s *service) install(version string) {
 	syscall.ForkLock.RLock()
 	err = os.WriteFile(s.path+"."+version, fmt.Appendf(self, "%*s", versionSize, version), 0o700)
 	syscall.ForkLock.RUnlock()
-	check(s.t, err)
-	check(s.t, os.Symlink(s.path+"."+version, s.path+".new"))
-	check(s.t, os.Rename(s.path+".new", s.path))
+	testkit.Check(s.t, err)
+	testkit.Check(s.t, os.Symlink(s.path+"."+version, s.path+".new"))
+	testkit.Check(s.t, os.Rename(s.path+".new", s.path))
 }
 
 func (s *service) launch() *service {
-	check(s.t, s.cmd.Start())
+	testkit.Check(s.t, s.cmd.Start())
 	gone := make(chan struct{})
 	go func() {
 		s.exited <- s.cmd.Wait()
@@ -104,7 +97,7 @@ func bothModes(t *testing.T, test func(*testing.T, options)) {
 	t.Run("one socket", func(t *testing.T) { test(t, options{OneSocket: true}) })
 }
 
-func (s *service) signal(signal syscall.Signal) { check(s.t, s.cmd.Process.Signal(signal)) }
+func (s *service) signal(signal syscall.Signal) { testkit.Check(s.t, s.cmd.Process.Signal(signal)) }
 
 func (s *service) reload() {
 	s.t.Helper()
@@ -119,32 +112,32 @@ func (s *service) end() error {
 	return testkit.Receive(s.t, s.exited, "every process to end")
 }
 
-// A peer is one connection, on which nothing is ever sent again.
-type peer struct {
+// A clientConn is one connection, on which nothing is ever sent again.
+type clientConn struct {
 	net.Conn
 	reader *bufio.Reader
 }
 
-func dial(addr string) (*peer, error) {
-	c, err := net.DialTimeout("tcp", addr, testkit.Patience)
-	return &peer{c, bufio.NewReader(c)}, err
+func dial(addr string) (*clientConn, error) {
+	c, err := net.DialTimeout("tcp", addr, testkit.Timeout)
+	return &clientConn{c, bufio.NewReader(c)}, err
 }
 
-func (s *service) dial() *peer {
+func (s *service) dial() *clientConn {
 	p, err := dial(s.Addr)
-	check(s.t, err)
+	testkit.Check(s.t, err)
 	s.t.Cleanup(func() { p.Close() })
 	return p
 }
 
-func (p *peer) begin(request, body string) (*http.Response, error) {
-	p.SetDeadline(time.Now().Add(testkit.Patience))
+func (p *clientConn) send(request, body string) (*http.Response, error) {
+	p.SetDeadline(time.Now().Add(testkit.Timeout))
 	fmt.Fprintf(p, "%s HTTP/1.1\r\nHost: a\r\nContent-Length: %d\r\n\r\n%s", request, len(body), body)
 	return http.ReadResponse(p.reader, nil)
 }
 
-func (p *peer) ask(request, body string) (*http.Response, string, error) {
-	res, err := p.begin(request, body)
+func (p *clientConn) fetch(request, body string) (*http.Response, string, error) {
+	res, err := p.send(request, body)
 	if err != nil {
 		return nil, "", err
 	}
@@ -152,16 +145,16 @@ func (p *peer) ask(request, body string) (*http.Response, string, error) {
 	return res, string(text), err
 }
 
-func (p *peer) who() (who identity, err error) {
-	_, text, err := p.ask("GET /who", "")
+func (p *clientConn) identify() (who identity, err error) {
+	_, text, err := p.fetch("GET /who", "")
 	return who, cmp.Or(err, json.Unmarshal([]byte(text), &who))
 }
 
 func (s *service) get(path string) string {
 	p := s.dial()
 	defer p.Close()
-	_, text, err := p.ask("GET "+path, "")
-	check(s.t, err)
+	_, text, err := p.fetch("GET "+path, "")
+	testkit.Check(s.t, err)
 	return text
 }
 
@@ -172,7 +165,7 @@ func (s *service) workers() map[int]identity {
 	testkit.Eventually(s.t, "every worker to answer", func() bool {
 		p := s.dial()
 		defer p.Close()
-		if who, err := p.who(); err == nil {
+		if who, err := p.identify(); err == nil {
 			all[who.Index] = who
 		}
 		return len(all) == s.Workers
@@ -206,9 +199,9 @@ func children(parent int) (pids []int) {
 	return pids
 }
 
-// kill ends a worker of the service, and waits until it has been missed.
+// kill ends a worker of the service, and waits until the supervisor has noticed.
 func (s *service) kill(pid int) {
 	s.t.Helper()
-	check(s.t, syscall.Kill(pid, syscall.SIGKILL))
+	testkit.Check(s.t, syscall.Kill(pid, syscall.SIGKILL))
 	s.await(fmt.Sprintf("(pid %d)", pid), 1)
 }

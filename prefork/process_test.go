@@ -6,13 +6,13 @@ import (
 	"os/exec"
 	"slices"
 	"testing"
+
+	"github.com/briskhttp/brisk/internal/testkit"
 )
 
 func TestAWorkerThatIsSlowToReadLosesNoOrder(t *testing.T) {
 	child := exec.Command("sleep", "60")
-	if err := child.Start(); err != nil {
-		t.Fatal(err)
-	}
+	testkit.Check(t, child.Start())
 	defer child.Wait()
 	defer child.Process.Kill()
 	w := &process{pid: child.Process.Pid, writeBatch: make(chan note, 256)}

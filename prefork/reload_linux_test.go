@@ -29,7 +29,7 @@ func TestReloadsAndAStopLoseNothing(t *testing.T) {
 		var answered, closes atomic.Int64
 		var clients sync.WaitGroup
 		// post returns false when the service refuses a connection, or fails.
-		post := func(p **peer, token string, keep bool) bool {
+		post := func(p **clientConn, token string, keep bool) bool {
 			var err error
 			if *p == nil {
 				if *p, err = dial(s.Addr); err != nil {
@@ -39,7 +39,7 @@ func TestReloadsAndAStopLoseNothing(t *testing.T) {
 					return false
 				}
 			}
-			res, text, err := (*p).ask("POST /echo", token)
+			res, text, err := (*p).fetch("POST /echo", token)
 			if err != nil || text != token {
 				t.Errorf("lost %s (stopping: %v): %q, %v", token, stopping.Load(), text, err)
 				return false
@@ -55,7 +55,7 @@ func TestReloadsAndAStopLoseNothing(t *testing.T) {
 		}
 		for n := range 24 {
 			clients.Go(func() {
-				var p *peer
+				var p *clientConn
 				for i := 0; post(&p, fmt.Sprint(n, "-", i), n%3 > 0) && t.Context().Err() == nil; i++ {
 					time.Sleep([]time.Duration{time.Millisecond, 0, 40 * time.Millisecond}[n%3])
 				}
@@ -68,8 +68,8 @@ func TestReloadsAndAStopLoseNothing(t *testing.T) {
 			s.reload()
 		}
 		stopping.Store(true)
-		check(t, syscall.Kill(-s.cmd.Process.Pid, syscall.SIGTERM)) // every process, as systemd does
-		check(t, s.end())
+		testkit.Check(t, syscall.Kill(-s.cmd.Process.Pid, syscall.SIGTERM)) // every process, as systemd does
+		testkit.Check(t, s.end())
 		clients.Wait()
 		if t.Logf("%d requests; %d replies closed their connection", answered.Load(), closes.Load()); closes.Load() < 100 {
 			t.Error("the reloads should have moved the connections")
@@ -120,7 +120,7 @@ func TestAReloadRunsWhatIsOnDiskIfThatWorks(t *testing.T) {
 		}
 	}
 	// What is on disk is broken, and the good program has been deleted.
-	check(t, os.Remove(s.path+".v2"))
+	testkit.Check(t, os.Remove(s.path+".v2"))
 	s.kill(before[0].PID)
 	s.awaitVersion("v2")
 }
@@ -131,7 +131,7 @@ func TestAReloadPicksUpACertificate(t *testing.T) {
 	issue := func() *http.Client {
 		cert, roots := selfsigned.Certificate("localhost")
 		block, key := pem.Decode(selfsigned.PEM(cert))
-		check(t, errors.Join(os.WriteFile(o.Key, pem.EncodeToMemory(block), 0o600), os.WriteFile(o.Cert, key, 0o600)))
+		testkit.Check(t, errors.Join(os.WriteFile(o.Key, pem.EncodeToMemory(block), 0o600), os.WriteFile(o.Cert, key, 0o600)))
 		return &http.Client{Transport: &http.Transport{TLSClientConfig: &tls.Config{RootCAs: roots}, ForceAttemptHTTP2: true}}
 	}
 	issue()
@@ -151,9 +151,9 @@ func TestAStopDrains(t *testing.T) {
 	t.Parallel()
 	s := start(t, options{DrainDelay: time.Second})
 	slow, idle := s.dial(), s.dial()
-	res, err := slow.begin("GET /sleep/2500ms", "")
-	check(t, err)
-	idle.who()
+	res, err := slow.send("GET /sleep/2500ms", "")
+	testkit.Check(t, err)
+	idle.identify()
 	s.signal(syscall.SIGINT)
 	s.signal(syscall.SIGHUP)
 	testkit.Eventually(t, "readiness to fail on a new connection", func() bool { return strings.Contains(s.get("/ready"), "503") })
@@ -169,11 +169,11 @@ func TestAStopIsBounded(t *testing.T) {
 	t.Parallel()
 	for _, timeout := range []time.Duration{time.Millisecond, time.Hour} {
 		s := start(t, options{DrainTimeout: timeout})
-		_, err := s.dial().begin("GET /sleep/1h", "")
-		check(t, err)
+		_, err := s.dial().send("GET /sleep/1h", "")
+		testkit.Check(t, err)
 		if s.signal(syscall.SIGTERM); timeout == time.Hour {
 			s.await("draining", 1)
-			time.Sleep(1100 * time.Millisecond)
+			time.Sleep(1100 * time.Millisecond) // a second signal within a second counts as the first
 			s.signal(syscall.SIGINT)
 		}
 		s.end()
@@ -186,8 +186,8 @@ func TestAMainThatCallsShutdownLosesNothing(t *testing.T) {
 	s := start(t, options{OwnSignals: true})
 	s.reload()
 	s.awaitVersion("v1")
-	res, err := s.dial().begin("GET /sleep/1500ms", "")
-	check(t, err)
+	res, err := s.dial().send("GET /sleep/1500ms", "")
+	testkit.Check(t, err)
 	s.signal(syscall.SIGTERM)
 	if body, err := io.ReadAll(res.Body); string(body) != "awake" || s.end() != nil {
 		t.Errorf("%q, %v", body, err)
@@ -196,9 +196,9 @@ func TestAMainThatCallsShutdownLosesNothing(t *testing.T) {
 
 func TestShutdownHeedsItsContextAndCloseKillsTheWorkers(t *testing.T) {
 	t.Parallel()
-	s := start(t, options{OwnSignals: true, Patience: 100 * time.Millisecond, DrainTimeout: -1})
-	res, err := s.dial().begin("GET /sleep/1h", "")
-	check(t, err)
+	s := start(t, options{OwnSignals: true, ShutdownTimeout: 100 * time.Millisecond, DrainTimeout: -1})
+	res, err := s.dial().send("GET /sleep/1h", "")
+	testkit.Check(t, err)
 	s.signal(syscall.SIGTERM)
 	s.await("Shutdown: context deadline exceeded; Close: <nil>; workers left: 0\n", 1)
 	if _, err := io.ReadAll(res.Body); err != io.ErrUnexpectedEOF {
@@ -209,8 +209,8 @@ func TestShutdownHeedsItsContextAndCloseKillsTheWorkers(t *testing.T) {
 func TestRunInTheSupervisorWaitsForTheWorkers(t *testing.T) {
 	t.Parallel()
 	s := start(t, options{AlsoRuns: true, DrainDelay: 500 * time.Millisecond, DrainTimeout: 500 * time.Millisecond})
-	res, err := s.dial().begin("GET /sleep/1500ms", "")
-	check(t, err)
+	res, err := s.dial().send("GET /sleep/1500ms", "")
+	testkit.Check(t, err)
 	s.signal(syscall.SIGUSR1)
 	if body, err := io.ReadAll(res.Body); string(body) != "awake" || s.end() != nil {
 		t.Errorf("%q, %v", body, err)
@@ -230,12 +230,12 @@ func TestKeptConnectionsDuringAReload(t *testing.T) {
 	t.Parallel()
 	s := start(t, options{})
 	probe, streaming := s.dial(), s.dial()
-	probe.who()
-	res, err := streaming.begin("GET /sleep/2s", "")
-	check(t, err)
+	probe.identify()
+	res, err := streaming.send("GET /sleep/2s", "")
+	testkit.Check(t, err)
 	s.reload()
 	testkit.Eventually(t, "the old worker to drain", func() bool {
-		res, text, err := probe.ask("GET /ready", "")
+		res, text, err := probe.fetch("GET /ready", "")
 		if text != "ready\n" {
 			t.Fatalf("%q, %v", text, err)
 		}
@@ -243,7 +243,7 @@ func TestKeptConnectionsDuringAReload(t *testing.T) {
 	})
 	// That response outlasts IdleGrace, and began too early to say that it was the last.
 	io.Copy(io.Discard, res.Body)
-	if res, text, err := streaming.ask("POST /echo", "x"); text != "x" || !res.Close {
+	if res, text, err := streaming.fetch("POST /echo", "x"); text != "x" || !res.Close {
 		t.Errorf("%q, %v", text, err)
 	}
 }

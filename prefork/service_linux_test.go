@@ -35,12 +35,12 @@ import (
 const optionsVariable = "PREFORK_TEST_OPTIONS"
 
 type options struct {
-	Addr, AdminAddr, Cert, Key, Redis      string
-	Workers, RecoverThreshold, BusyAtStart int
-	OneSocket, Pin, LocalLimit, OwnSignals bool
-	AlsoRuns, Portable                     bool
-	HangTimeout, StartTimeout, Patience    time.Duration
-	CrashWindow, DrainDelay, DrainTimeout  time.Duration
+	Addr, AdminAddr, Cert, Key, Redis          string
+	Workers, RecoverThreshold, BusyAtStart     int
+	OneSocket, Pin, LocalLimit, OwnSignals     bool
+	AlsoRuns, Portable                         bool
+	HangTimeout, StartTimeout, ShutdownTimeout time.Duration
+	CrashWindow, DrainDelay, DrainTimeout      time.Duration
 }
 
 func TestMain(m *testing.M) {
@@ -115,6 +115,7 @@ func runService(o options) error {
 		case v == "panics":
 			panic("in Setup")
 		case v == "stalls":
+			log.Print("stalling in Setup")
 			time.Sleep(time.Hour)
 		}
 		if o.Redis != "" {
@@ -143,7 +144,7 @@ func runService(o options) error {
 		defer stop()
 		go p.ListenAndServe(o.Addr)
 		<-ctx.Done()
-		ctx, cancel := context.WithTimeout(context.Background(), cmp.Or(o.Patience, time.Hour))
+		ctx, cancel := context.WithTimeout(context.Background(), cmp.Or(o.ShutdownTimeout, time.Hour))
 		defer cancel()
 		err := server.Shutdown(ctx)
 		if err != nil && !prefork.IsChild() {

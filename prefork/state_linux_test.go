@@ -13,15 +13,15 @@ import (
 	"github.com/briskhttp/brisk/internal/testkit"
 )
 
-// hammer makes n requests, each on a connection of its own, and counts the statuses.
-func (s *service) hammer(path string, n int, statuses map[int]int, responses map[string]bool) {
+// sendMany makes n requests, each on a connection of its own, and counts the statuses.
+func (s *service) sendMany(path string, n int, statuses map[int]int, responses map[string]bool) {
 	var mu sync.Mutex
 	var clients sync.WaitGroup
 	for range 20 {
 		clients.Go(func() {
 			for range n / 20 {
 				p := s.dial()
-				res, text, err := p.ask("GET "+path, "")
+				res, text, err := p.fetch("GET "+path, "")
 				if p.Close(); err != nil {
 					s.t.Error(err)
 					return
@@ -39,12 +39,12 @@ func (s *service) hammer(path string, n int, statuses map[int]int, responses map
 
 func TestALimitIsExactAcrossWorkersReloadsAndCrashes(t *testing.T) {
 	s, statuses, workers := start(t, options{Workers: 4}), map[int]int{}, map[string]bool{}
-	s.hammer("/limited", 400, statuses, workers)
+	s.sendMany("/limited", 400, statuses, workers)
 	s.signal(syscall.SIGHUP) // so that the reload happens under load
-	s.hammer("/limited", 200, statuses, workers)
+	s.sendMany("/limited", 200, statuses, workers)
 	s.await("reloaded", 1)
 	s.kill(s.awaitVersion("v1")[0].PID)
-	s.hammer("/limited", 900, statuses, workers)
+	s.sendMany("/limited", 900, statuses, workers)
 	if fmt.Sprint(statuses) != "map[200:1000 429:500]" || len(workers) < 8 {
 		t.Errorf("%v from %d workers", statuses, len(workers))
 	}
@@ -53,7 +53,7 @@ func TestALimitIsExactAcrossWorkersReloadsAndCrashes(t *testing.T) {
 func TestALimitIsExactAcrossTwoServicesOnOneRedis(t *testing.T) {
 	o, statuses, workers := options{Redis: storetest.Redis(t)}, map[int]int{}, map[string]bool{}
 	for _, s := range []*service{start(t, o), start(t, o)} {
-		s.hammer("/limited", 700, statuses, workers)
+		s.sendMany("/limited", 700, statuses, workers)
 	}
 	if fmt.Sprint(statuses) != "map[200:1000 429:400]" || len(workers) != 4 {
 		t.Errorf("%v from %d workers", statuses, len(workers))
@@ -69,15 +69,15 @@ func TestOneScrapeShowsTheWholeService(t *testing.T) {
 		}
 		return total, series
 	}
-	s.hammer("/sleep/0s", 200, map[int]int{}, map[string]bool{})
+	s.sendMany("/sleep/0s", 200, map[int]int{}, map[string]bool{})
 	s.reload()
-	s.hammer("/sleep/0s", 100, map[int]int{}, map[string]bool{})
+	s.sendMany("/sleep/0s", 100, map[int]int{}, map[string]bool{})
 	victim := s.awaitVersion("v1")[1].PID
 	s.get("/metrics") // a killed worker loses what it has not yet reported
 	s.kill(victim)
 	s.workers()
 	for range 30 {
-		s.dial().who()
+		s.dial().identify()
 	}
 	admin := &service{t: t, options: options{Addr: s.AdminAddr}}
 	for _, scrape := range []string{s.get("/metrics"), admin.get("/metrics")} {

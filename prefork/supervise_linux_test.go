@@ -27,7 +27,7 @@ func TestEveryWorkerGetsItsShare(t *testing.T) {
 			for range atOnce {
 				clients.Go(func() {
 					for range 512 / atOnce {
-						who, _ := s.dial().who()
+						who, _ := s.dial().identify()
 						mu.Lock()
 						shares[who.Index]++
 						mu.Unlock()
@@ -47,16 +47,16 @@ func TestEveryWorkerGetsItsShare(t *testing.T) {
 
 func TestAKilledWorkerLosesOnlyItsOwnConnections(t *testing.T) {
 	bothModes(t, func(t *testing.T, o options) {
-		s, owners := start(t, o), map[*peer]int{}
+		s, owners := start(t, o), map[*clientConn]int{}
 		for range 40 {
 			p := s.dial()
-			who, err := p.who()
-			check(t, err)
+			who, err := p.identify()
+			testkit.Check(t, err)
 			owners[p] = who.PID
 		}
 		// While it is stopped, connections queue up for it.
 		victim := s.workers()[0].PID
-		check(t, syscall.Kill(victim, syscall.SIGSTOP))
+		testkit.Check(t, syscall.Kill(victim, syscall.SIGSTOP))
 		testkit.Eventually(t, "the worker to stop", func() bool {
 			threads, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/stat", victim))
 			for _, path := range threads {
@@ -71,7 +71,7 @@ func TestAKilledWorkerLosesOnlyItsOwnConnections(t *testing.T) {
 		}
 		s.kill(victim)
 		for p, owner := range owners {
-			if _, err := p.who(); (err != nil) != (owner == victim) {
+			if _, err := p.identify(); (err != nil) != (owner == victim) {
 				t.Errorf("a connection of %d, after %d was killed: %v", owner, victim, err)
 			}
 		}
@@ -81,8 +81,8 @@ func TestAKilledWorkerLosesOnlyItsOwnConnections(t *testing.T) {
 func TestAHungOrSignalledWorkerIsReplaced(t *testing.T) {
 	s := start(t, options{HangTimeout: time.Second})
 	before := s.workers()
-	check(t, syscall.Kill(before[0].PID, syscall.SIGSTOP))
-	check(t, syscall.Kill(before[1].PID, syscall.SIGTERM))
+	testkit.Check(t, syscall.Kill(before[0].PID, syscall.SIGSTOP))
+	testkit.Check(t, syscall.Kill(before[1].PID, syscall.SIGTERM))
 	s.await("HangTimeout of 1s; replacing it", 1)
 	if after := s.awaitVersion("v1"); after[0].PID == before[0].PID || after[1].PID == before[1].PID || strings.Count(s.log.String(), "replacing") != 1 {
 		t.Errorf("%v became %v", before, after)
@@ -93,9 +93,9 @@ func TestASuspendedServiceIsNotTakenForHung(t *testing.T) {
 	t.Parallel()
 	s := start(t, options{HangTimeout: time.Second})
 	before := fmt.Sprint(s.workers())
-	check(t, syscall.Kill(-s.cmd.Process.Pid, syscall.SIGSTOP))
+	testkit.Check(t, syscall.Kill(-s.cmd.Process.Pid, syscall.SIGSTOP))
 	time.Sleep(1500 * time.Millisecond)
-	check(t, syscall.Kill(-s.cmd.Process.Pid, syscall.SIGCONT))
+	testkit.Check(t, syscall.Kill(-s.cmd.Process.Pid, syscall.SIGCONT))
 	time.Sleep(500 * time.Millisecond)
 	if after := fmt.Sprint(s.workers()); after != before {
 		t.Errorf("%s became %s", before, after)
@@ -114,7 +114,7 @@ func TestTheCrashBudgetRecovers(t *testing.T) {
 	s.await("replacing it after 0s", 2)
 	s.await("replacing it after 100ms", 2)
 	for _, who := range s.workers() {
-		check(t, syscall.Kill(who.PID, syscall.SIGKILL))
+		testkit.Check(t, syscall.Kill(who.PID, syscall.SIGKILL))
 	}
 	if s.end() == nil {
 		t.Error("it should have failed")
@@ -124,7 +124,7 @@ func TestTheCrashBudgetRecovers(t *testing.T) {
 
 func TestNoWorkerOutlivesItsSupervisor(t *testing.T) {
 	s := start(t, options{})
-	check(t, syscall.Kill(s.workers()[0].PID, syscall.SIGSTOP))
+	testkit.Check(t, syscall.Kill(s.workers()[0].PID, syscall.SIGSTOP))
 	s.signal(syscall.SIGKILL)
 	s.end()
 	testkit.Eventually(t, "the port to close", func() bool { return !testkit.Listening(s.Addr) })
@@ -177,18 +177,18 @@ func TestAsPID1(t *testing.T) {
 	s.reload()
 	s.awaitVersion("v1") // which counts zombies
 	s.signal(syscall.SIGTERM)
-	check(t, s.end())
+	testkit.Check(t, s.end())
 }
 
 func TestUnderSystemd(t *testing.T) {
 	activate, addr, path := testkit.Program(t, "systemd-socket-activate"), testkit.FreeAddr(t), filepath.Join(t.TempDir(), "n")
 	notices, err := net.ListenPacket("unixgram", path)
-	check(t, err)
+	testkit.Check(t, err)
 	defer notices.Close()
 	expect := func(want string) {
 		t.Helper()
 		buf := make([]byte, 1024)
-		notices.SetDeadline(time.Now().Add(testkit.Patience))
+		notices.SetDeadline(time.Now().Add(testkit.Timeout))
 		if n, _, err := notices.ReadFrom(buf); !strings.HasPrefix(string(buf[:n]), want) {
 			t.Fatalf("got %q, %v; want %q", buf[:n], err, want)
 		}
@@ -196,11 +196,11 @@ func TestUnderSystemd(t *testing.T) {
 	s := prepare(t, options{Addr: "not used"}, "v1")
 	s.command(activate, "-l", addr, "-E", optionsVariable, "-E", "GORACE", "-E", "NOTIFY_SOCKET="+path, s.path)
 	s.launch().Addr = addr
-	var first *peer
+	var first *clientConn
 	testkit.Eventually(t, "the socket", func() bool { first, err = dial(addr); return err == nil })
 	defer first.Close()
-	_, err = first.who()
-	check(t, err)
+	_, err = first.identify()
+	testkit.Check(t, err)
 	expect("READY=1")
 	s.workers()
 	s.reload()
@@ -208,21 +208,21 @@ func TestUnderSystemd(t *testing.T) {
 	expect("READY=1")
 	s.signal(syscall.SIGTERM)
 	expect("STOPPING=1")
-	check(t, s.end())
+	testkit.Check(t, s.end())
 }
 
 func TestACrashDuringAReloadOrAStopLeavesNoQueueUnserved(t *testing.T) {
 	t.Parallel()
-	for _, signal := range []syscall.Signal{syscall.SIGHUP, syscall.SIGTERM} {
+	for signal, logged := range map[syscall.Signal]string{syscall.SIGHUP: "stalling in Setup", syscall.SIGTERM: "draining"} {
 		s := start(t, options{DrainDelay: 2 * time.Second})
 		victim := s.workers()[0].PID
 		s.install("stalls")
 		s.signal(signal)
-		time.Sleep(100 * time.Millisecond)
+		s.await(logged, 1)
 		s.kill(victim)
 		for range 20 {
-			_, err := s.dial().who()
-			check(t, err)
+			_, err := s.dial().identify()
+			testkit.Check(t, err)
 		}
 	}
 }
@@ -232,11 +232,11 @@ func TestAReplacementThatCannotStartStopsNoOtherWorker(t *testing.T) {
 	s := prepare(t, options{RecoverThreshold: 1}, "v1")
 	s.cmd.Dir = t.TempDir()
 	before := s.launch().awaitServing().workers()
-	check(t, os.Remove(s.cmd.Dir))
-	check(t, os.WriteFile(s.path+".down", nil, 0o600))
+	testkit.Check(t, os.Remove(s.cmd.Dir))
+	testkit.Check(t, os.WriteFile(s.path+".down", nil, 0o600))
 	s.kill(before[0].PID)
 	s.await("could not start", 2)
-	check(t, os.Remove(s.path+".down"))
+	testkit.Check(t, os.Remove(s.path+".down"))
 	if after := s.workers(); after[1] != before[1] {
 		t.Errorf("%v became %v", before, after)
 	}

@@ -18,8 +18,8 @@ import (
 	"github.com/briskhttp/brisk/proxy"
 )
 
-// tally counts the answers to n requests.
-func (g *gateway) tally(n int) string {
+// countResponses counts the answers to n requests.
+func (g *gateway) countResponses(n int) string {
 	counts := map[string]int{}
 	for range n {
 		counts[strings.TrimPrefix(g.get("/"), "200 ")]++
@@ -29,8 +29,8 @@ func (g *gateway) tally(n int) string {
 
 func TestRoundRobinOverChangingUpstreams(t *testing.T) {
 	a, b, c := named(t, "a"), named(t, "b"), named(t, "c")
-	g := usual.start(t, a, b, c)
-	if got := g.tally(9); got != "map[a:3 b:3 c:3]" {
+	g := overHTTP1.start(t, a, b, c)
+	if got := g.countResponses(9); got != "map[a:3 b:3 c:3]" {
 		t.Error(got)
 	}
 	var changer sync.WaitGroup
@@ -39,39 +39,39 @@ func TestRoundRobinOverChangingUpstreams(t *testing.T) {
 			g.SetUpstreams([]string{a, b, c}[i%3:]...)
 		}
 	})
-	if got := g.tally(50); strings.Contains(got, "502") {
+	if got := g.countResponses(50); strings.Contains(got, "502") {
 		t.Error(got)
 	}
 	changer.Wait()
-	check(t, g.SetUpstreams(a, c))
-	if g.SetUpstreams(b, "nonsense") == nil || g.tally(4) != "map[a:2 c:2]" {
+	testkit.Check(t, g.SetUpstreams(a, c))
+	if g.SetUpstreams(b, "nonsense") == nil || g.countResponses(4) != "map[a:2 c:2]" {
 		t.Error("a bad list should change nothing")
 	}
 }
 
 func TestLeastConnections(t *testing.T) {
-	stuck := testkit.NewScript(t, (*testkit.Caller).Hold)
-	g := usual.prepare(t, stuck.URL)
+	stuck := testkit.NewScript(t, (*testkit.ScriptConn).WaitClosed)
+	g := overHTTP1.prepare(t, stuck.URL)
 	g.Balance = proxy.LeastConnections
 	go g.serve(brisk.Handler(g.Serve)).get("/")
 	testkit.Eventually(t, "a request in progress", func() bool { return g.Upstreams()[0].Active == 1 })
-	check(t, g.SetUpstreams(stuck.URL, named(t, "free")))
-	if got := g.tally(6); got != "map[free:6]" {
+	testkit.Check(t, g.SetUpstreams(stuck.URL, named(t, "free")))
+	if got := g.countResponses(6); got != "map[free:6]" {
 		t.Error(got)
 	}
 }
 
 func TestOnlyASafeRequestGoesToAnotherUpstream(t *testing.T) {
-	everySetting(t, func(t *testing.T, s setting) {
+	runSettings(t, func(t *testing.T, s setting) {
 		good, down := named(t, "good"), "http://"+testkit.FreeAddr(t)
-		mute, cut := saying(t, "").URL, saying(t, "HTTP/1.1 200 OK\r\nContent-Length: 9\r\n\r\n").URL
+		silent, cut := respondOnce(t, "").URL, respondOnce(t, "HTTP/1.1 200 OK\r\nContent-Length: 9\r\n\r\n").URL
 		for _, test := range []struct {
 			bad, method string
 			streamed    bool
 			failures    int
 		}{
 			{down, "GET", false, 0}, {down, "POST", false, 0}, {down, "POST", true, 0},
-			{mute, "GET", false, 0}, {mute, "PUT", false, 0}, {mute, "PUT", true, 1}, {mute, "POST", false, 1},
+			{silent, "GET", false, 0}, {silent, "PUT", false, 0}, {silent, "PUT", true, 1}, {silent, "POST", false, 1},
 			{cut, "POST", false, 1},
 		} {
 			g, failures := s.start(t, good, test.bad), 0
@@ -80,7 +80,7 @@ func TestOnlyASafeRequestGoesToAnotherUpstream(t *testing.T) {
 				if test.streamed {
 					body = iotest.HalfReader(body)
 				}
-				if g.ask(test.method, "/", body) != "200 good!" {
+				if g.fetch(test.method, "/", body) != "200 good!" {
 					failures++
 				}
 			}
@@ -107,20 +107,20 @@ func TestARequestKillsTwoUpstreamsAtMost(t *testing.T) {
 		defer server.Close()
 		urls = append(urls, server.URL)
 	}
-	g := usual.start(t, urls...)
-	g.tally(5)
+	g := overHTTP1.start(t, urls...)
+	g.countResponses(5)
 	if got := g.get("/poison"); killed.Load() != 2 || !strings.HasPrefix(got, "502") || strings.Count(fmt.Sprint(g.Upstreams()), "false") != 2 {
 		t.Errorf("%d killed: %s %v", killed.Load(), got, g.Upstreams())
 	}
 }
 
 func TestAnIdempotencyKeyDoesNotRepeatAPost(t *testing.T) {
-	everySetting(t, func(t *testing.T, s setting) {
+	runSettings(t, func(t *testing.T, s setting) {
 		for _, body := range []string{"", "x"} {
-			upstream := testkit.NewScript(t, func(c *testkit.Caller) {
-				c.Request()
-				c.Say(ok)
-				c.Request()
+			upstream := testkit.NewScript(t, func(c *testkit.ScriptConn) {
+				c.ReadRequest()
+				c.Send(ok)
+				c.ReadRequest()
 			})
 			g := s.start(t, upstream.URL)
 			g.get("/")
@@ -134,21 +134,22 @@ func TestAnIdempotencyKeyDoesNotRepeatAPost(t *testing.T) {
 }
 
 func TestPassiveHealth(t *testing.T) {
-	var mended atomic.Bool
-	flaky := testkit.NewScript(t, func(c *testkit.Caller) {
-		for c.Request() && mended.Load() {
-			c.Say(ok)
+	var recovered atomic.Bool
+	flaky := testkit.NewScript(t, func(c *testkit.ScriptConn) {
+		for c.ReadRequest() && recovered.Load() {
+			c.Send(ok)
 		}
 	})
-	g := usual.prepare(t, flaky.URL, named(t, "good"))
+	g := overHTTP1.prepare(t, flaky.URL, named(t, "good"))
 	g.Cooldown = time.Hour
 	g.serve(brisk.Handler(g.Serve))
-	if got := g.tally(20); got != "map[good:20]" || flaky.Accepted.Load() != 3 || g.Upstreams()[0].Healthy {
+	if got := g.countResponses(20); got != "map[good:20]" || flaky.Accepted.Load() != 3 || g.Upstreams()[0].Healthy {
 		t.Errorf("%s after %d tries", got, flaky.Accepted.Load())
 	}
-	// With nothing healthy left, the one that is resting is tried, and so recovers.
-	mended.Store(true)
-	if check(t, g.SetUpstreams(flaky.URL)); g.Upstreams()[0].Healthy || g.get("/") != "200 ok" || !g.Upstreams()[0].Healthy {
+	// With nothing healthy left, the one in its cooldown is tried, and so recovers.
+	recovered.Store(true)
+	testkit.Check(t, g.SetUpstreams(flaky.URL))
+	if g.Upstreams()[0].Healthy || g.get("/") != "200 ok" || !g.Upstreams()[0].Healthy {
 		t.Error(g.log.String())
 	}
 }
@@ -156,7 +157,7 @@ func TestPassiveHealth(t *testing.T) {
 func TestActiveHealth(t *testing.T) {
 	var status atomic.Int32
 	status.Store(503)
-	g := usual.start(t, named(t, "a"), serve(t, func(w http.ResponseWriter, r *http.Request) {
+	g := overHTTP1.start(t, named(t, "a"), serve(t, func(w http.ResponseWriter, r *http.Request) {
 		if r.URL.Path == "/health" {
 			w.WriteHeader(int(status.Load()))
 		}
@@ -168,12 +169,12 @@ func TestActiveHealth(t *testing.T) {
 	defer cancel()
 	monitor.Go(func() { g.Monitor(ctx, proxy.HealthCheck{Path: "/health", Interval: 5 * time.Millisecond}) })
 	testkit.Eventually(t, "b to be taken out", func() bool { return !g.Upstreams()[1].Healthy })
-	if got := g.tally(4); got != "map[a:4]" {
+	if got := g.countResponses(4); got != "map[a:4]" {
 		t.Error(got)
 	}
 	status.Store(200)
 	testkit.Eventually(t, "b to be put back", func() bool { return g.Upstreams()[1].Healthy })
-	if got := g.tally(4); got != "map[a:2 b:2]" || !strings.Contains(g.log.String(), "status 503") {
+	if got := g.countResponses(4); got != "map[a:2 b:2]" || !strings.Contains(g.log.String(), "status 503") {
 		t.Error(got, g.log.String())
 	}
 }

@@ -1,57 +1,47 @@
 package proxy_test
 
 import (
-	"bufio"
 	"context"
-	"crypto/tls"
 	"fmt"
 	"io"
 	"log"
 	"log/slog"
-	"net"
 	"net/http"
-	"net/http/httptest"
 	"os"
 	"testing"
 	"time"
 
 	"github.com/briskhttp/brisk"
-	"github.com/briskhttp/brisk/internal/selfsigned"
+	"github.com/briskhttp/brisk/internal/servertest"
 	"github.com/briskhttp/brisk/internal/testkit"
 	"github.com/briskhttp/brisk/proxy"
 )
 
 func TestMain(m *testing.M) {
 	if role := os.Getenv(roleVariable); role != "" {
-		play(role)
+		runChild(role)
 	}
 	testkit.MainWithoutLeaks(m)
 }
 
 const ok = "HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\nok"
 
-var certificate, roots = selfsigned.Certificate("localhost")
-
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 // A setting is what serves the proxy, and what that reaches its upstreams with.
 type setting struct {
-	name                    string
-	http2, guest, transport bool
+	name      string
+	mode      servertest.Mode
+	transport bool // http.Transport in place of Brisk's client
 }
 
 var (
-	usual    = setting{name: "http1"}
-	settings = []setting{usual, {name: "http2", http2: true}, {name: "on net/http", guest: true}, {name: "http.Transport", transport: true}}
+	overHTTP1     = setting{name: "http1", mode: servertest.Default}
+	overHTTP2     = setting{name: "http2", mode: servertest.H2}
+	onNetHTTP     = setting{name: "on net/http", mode: servertest.NetHTTP}
+	withTransport = setting{name: "http.Transport", mode: servertest.Default, transport: true}
 )
 
-func everySetting(t *testing.T, test func(*testing.T, setting)) {
-	for _, s := range settings {
+func runSettings(t *testing.T, test func(*testing.T, setting)) {
+	for _, s := range []setting{overHTTP1, overHTTP2, onNetHTTP, withTransport} {
 		t.Run(s.name, func(t *testing.T) {
 			t.Parallel()
 			test(t, s)
@@ -62,18 +52,19 @@ func everySetting(t *testing.T, test func(*testing.T, setting)) {
 // A gateway is a running proxy and a client for it.
 type gateway struct {
 	*proxy.Proxy
-	t         *testing.T
-	setting   setting
-	addr, url string
-	client    *http.Client
-	log       testkit.Log
+	t       *testing.T
+	setting setting
+	server  *servertest.Server
+	client  *http.Client
+	log     testkit.Log
 }
 
 func (s setting) prepare(t *testing.T, upstreams ...string) *gateway {
 	p, err := proxy.New(upstreams...)
-	check(t, err)
+	testkit.Check(t, err)
 	g := &gateway{Proxy: p, t: t, setting: s}
-	if p.Logger = slog.New(slog.NewTextHandler(&g.log, nil)); s.transport {
+	p.Logger = slog.New(slog.NewTextHandler(&g.log, nil))
+	if s.transport {
 		p.Transport = new(http.Transport)
 	}
 	return g
@@ -85,43 +76,28 @@ func (s setting) start(t *testing.T, upstreams ...string) *gateway {
 }
 
 func (g *gateway) serve(h http.Handler) *gateway {
-	l, err := net.Listen("tcp", "127.0.0.1:0")
-	check(g.t, err)
-	g.addr, g.url = l.Addr().String(), "http://"+l.Addr().String()
-	g.client = &http.Client{Timeout: testkit.Patience, Transport: &http.Transport{
-		TLSClientConfig: &tls.Config{RootCAs: roots}, ForceAttemptHTTP2: true, DisableCompression: true, MaxIdleConnsPerHost: 100,
-	}}
-	errorLog := log.New(&g.log, "", 0)
-	ours, theirs := &brisk.Server{Handler: h, ErrorLog: errorLog}, &http.Server{Handler: h, ErrorLog: errorLog}
-	switch {
-	case g.setting.guest:
-		go theirs.Serve(l)
-	case g.setting.http2:
-		g.url, ours.TLSConfig = "https://"+g.addr, &tls.Config{Certificates: []tls.Certificate{certificate}}
-		go ours.ServeTLS(l, "", "")
-	default:
-		go ours.Serve(l)
-	}
+	server := &brisk.Server{Handler: h, ErrorLog: log.New(&g.log, "", 0)}
+	g.server = g.setting.mode.Start(g.t, server)
+	g.client = g.server.Client()
+	g.client.Transport.(*http.Transport).DisableCompression = true
 	g.t.Cleanup(func() {
+		// Handlers must end first, or they would put connections back in the pool.
 		g.client.CloseIdleConnections()
 		ctx, cancel := context.WithTimeout(context.Background(), time.Second)
 		defer cancel()
-		ours.Shutdown(ctx)
-		ours.Close()
-		theirs.Close()
+		server.Shutdown(ctx)
+		server.Close()
 		(&http.Client{Transport: g.Transport}).CloseIdleConnections()
 	})
 	return g
 }
 
 func (g *gateway) request(method, path string, body io.Reader) *http.Request {
-	r, err := http.NewRequestWithContext(g.t.Context(), method, g.url+path, body)
-	check(g.t, err)
-	return r
+	return g.server.NewRequest(method+" "+path, body)
 }
 
-// ask returns the status and the body, or the error.
-func (g *gateway) ask(method, path string, body io.Reader) string {
+// fetch returns the status and the body, or the error.
+func (g *gateway) fetch(method, path string, body io.Reader) string {
 	res, err := g.client.Do(g.request(method, path, body))
 	if err != nil {
 		return "broken: " + err.Error()
@@ -134,33 +110,19 @@ func (g *gateway) ask(method, path string, body io.Reader) string {
 	return fmt.Sprint(res.StatusCode, " ", string(text))
 }
 
-func (g *gateway) get(path string) string { return g.ask(http.MethodGet, path, nil) }
+func (g *gateway) get(path string) string { return g.fetch(http.MethodGet, path, nil) }
 
-// raw sends bytes, and returns the connection with the head of the response read.
-func (g *gateway) raw(text string) (net.Conn, *bufio.Reader, *http.Response) {
-	c, err := net.Dial("tcp", g.addr)
-	check(g.t, err)
-	g.t.Cleanup(func() { c.Close() })
-	c.SetDeadline(time.Now().Add(testkit.Patience))
-	io.WriteString(c, text)
-	reader := bufio.NewReader(c)
-	res, err := http.ReadResponse(reader, nil)
-	check(g.t, err)
-	return c, reader, res
-}
+// raw sends text on a new connection, and reads the header of the response.
+func (g *gateway) raw(text string) *http.Response { return g.server.Dial().Send(text).ReadHeader() }
 
-func (g *gateway) rawBody(text string) string {
-	_, _, res := g.raw(text)
-	body, _ := io.ReadAll(res.Body)
-	return string(body)
-}
+func (g *gateway) rawBody(text string) string { return servertest.ReadBody(g.t, g.raw(text)) }
 
+// serve runs an upstream on net/http, and returns its URL.
 func serve(t *testing.T, h http.HandlerFunc) string {
-	server := httptest.NewServer(h)
-	t.Cleanup(server.Close)
-	return server.URL
+	return servertest.NetHTTP.Serve(t, h).ExternalURL("")
 }
 
+// named runs an upstream that responds with its name and the request's body.
 func named(t *testing.T, name string) string {
 	return serve(t, func(w http.ResponseWriter, r *http.Request) {
 		io.WriteString(w, name)
@@ -168,19 +130,19 @@ func named(t *testing.T, name string) string {
 	})
 }
 
-// mirror answers each request with its head, as it came.
-func mirror(t *testing.T) *testkit.Script {
-	return testkit.NewScript(t, func(c *testkit.Caller) {
-		for head := c.Head(); head != ""; head = c.Head() {
-			c.Say(fmt.Sprintf("HTTP/1.1 200 OK\r\nContent-Length: %d\r\n\r\n%s", len(head), head))
+// echoHeader answers each request with its request line and header, as they came.
+func echoHeader(t *testing.T) *testkit.Script {
+	return testkit.NewScript(t, func(c *testkit.ScriptConn) {
+		for head := c.ReadHeader(); head != ""; head = c.ReadHeader() {
+			c.Send(fmt.Sprintf("HTTP/1.1 200 OK\r\nContent-Length: %d\r\n\r\n%s", len(head), head))
 		}
 	})
 }
 
-// saying answers one request on each connection with text, and closes it.
-func saying(t *testing.T, text string) *testkit.Script {
-	return testkit.NewScript(t, func(c *testkit.Caller) {
-		c.Request()
-		c.Say(text)
+// respondOnce answers one request on each connection with text, and closes it.
+func respondOnce(t *testing.T, text string) *testkit.Script {
+	return testkit.NewScript(t, func(c *testkit.ScriptConn) {
+		c.ReadRequest()
+		c.Send(text)
 	})
 }

@@ -25,9 +25,9 @@ import (
 
 const roleVariable = "PROXY_TEST_ROLE"
 
-// play is the main function of a process that a test has started: a proxy for a
+// runChild is the main function of a process that a test has started: a proxy for a
 // URL, or an upstream that notes each POST in a file.
-func play(role string) {
+func runChild(role string) {
 	addr, arg, _ := strings.Cut(role, " ")
 	if p, err := proxy.New(arg); err == nil {
 		log.Fatal(brisk.ListenAndServe(addr, brisk.Handler(p.Serve)))
@@ -49,7 +49,7 @@ func play(role string) {
 func startProcess(t *testing.T, addr, arg string) (pid int, kill func()) {
 	cmd := exec.Command(os.Args[0])
 	cmd.Env, cmd.Stderr = append(os.Environ(), roleVariable+"="+addr+" "+arg), t.Output()
-	check(t, cmd.Start())
+	testkit.Check(t, cmd.Start())
 	kill = func() {
 		cmd.Process.Kill()
 		cmd.Wait()
@@ -63,7 +63,7 @@ func TestKillingAnUpstreamUnderLoad(t *testing.T) {
 	journal, steady, victim := filepath.Join(t.TempDir(), "journal"), testkit.FreeAddr(t), ""
 	startProcess(t, steady, journal)
 	victim = testkit.FreeAddr(t)
-	g := usual.prepare(t, "http://"+steady, "http://"+victim)
+	g := overHTTP1.prepare(t, "http://"+steady, "http://"+victim)
 	g.Cooldown = 20 * time.Millisecond
 	g.serve(brisk.Handler(g.Serve))
 
@@ -75,7 +75,7 @@ func TestKillingAnUpstreamUnderLoad(t *testing.T) {
 		clients.Go(func() {
 			for i := 0; !stop.Load(); i++ {
 				token, method := fmt.Sprint(n, "-", i), []string{"GET", "PUT", "POST"}[i%3]
-				got := g.ask(method, "/", strings.NewReader(token))
+				got := g.fetch(method, "/", strings.NewReader(token))
 				switch {
 				case method == "POST" && strings.HasPrefix(got, "502"):
 					lost.Add(1)
@@ -100,7 +100,7 @@ func TestKillingAnUpstreamUnderLoad(t *testing.T) {
 		}
 	}()
 	text, err := os.ReadFile(journal)
-	check(t, err)
+	testkit.Check(t, err)
 	deliveries := map[string]int{}
 	for _, token := range strings.Fields(string(text)) {
 		if deliveries[token]++; deliveries[token] > 1 {
@@ -115,10 +115,6 @@ func TestKillingAnUpstreamUnderLoad(t *testing.T) {
 	t.Logf("%d POSTs delivered; %d got a 502", len(deliveries), lost.Load())
 }
 
-type zeros struct{}
-
-func (zeros) Read(p []byte) (int, error) { return len(p), nil }
-
 func TestAHugeBodyTakesLittleMemory(t *testing.T) {
 	if runtime.GOOS != "linux" || testkit.Race {
 		t.Skip("this reads a process's peak memory from /proc, and the race detector adds to that")
@@ -129,14 +125,14 @@ func TestAHugeBodyTakesLittleMemory(t *testing.T) {
 	}
 	upstream, addr := brisktest.NewServer(t, http.HandlerFunc(echo)), testkit.FreeAddr(t)
 	pid, _ := startProcess(t, addr, upstream.URL)
-	res, err := upstream.Client().Post("http://"+addr, "", io.LimitReader(zeros{}, size))
-	check(t, err)
+	res, err := upstream.Client().Post("http://"+addr, "", io.LimitReader(testkit.Zeros{}, size))
+	testkit.Check(t, err)
 	time.Sleep(200 * time.Millisecond) // a reader that lags must hold the writer back
 	if n, err := io.Copy(io.Discard, res.Body); n != size || err != nil {
 		t.Fatalf("%d bytes came back: %v", n, err)
 	}
 	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
-	check(t, err)
+	testkit.Check(t, err)
 	peak, _ := strconv.Atoi(string(regexp.MustCompile(`VmHWM:\s*(\d+) kB`).FindSubmatch(status)[1]))
 	if t.Logf("the proxy's peak was %.1f MB", float64(peak)*1024/1e6); peak*1024 > 64e6 {
 		t.Fail()

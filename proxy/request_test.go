@@ -17,11 +17,11 @@ import (
 )
 
 func TestTheTargetIsPassedOnAndChoosesNothing(t *testing.T) {
-	everySetting(t, func(t *testing.T, s setting) {
-		if s.http2 {
+	runSettings(t, func(t *testing.T, s setting) {
+		if s.mode.HTTP2 {
 			return
 		}
-		upstream, decoy := mirror(t), mirror(t)
+		upstream, decoy := echoHeader(t), echoHeader(t)
 		g := s.start(t, upstream.URL)
 		for target, want := range map[string]string{
 			"/en//a%2Fb.pdf?x=1;2":          "/en//a%2Fb.pdf?x=1;2",
@@ -38,21 +38,21 @@ func TestTheTargetIsPassedOnAndChoosesNothing(t *testing.T) {
 				t.Errorf("%s: %q", target, got)
 			}
 		}
-		if _, _, res := g.raw("CONNECT " + decoy.Addr + " HTTP/1.1\r\nHost: a\r\n\r\n"); res.StatusCode != 501 || decoy.Accepted.Load() > 0 {
+		if res := g.raw("CONNECT " + decoy.Addr + " HTTP/1.1\r\nHost: a\r\n\r\n"); res.StatusCode != 501 || decoy.Accepted.Load() > 0 {
 			t.Errorf("CONNECT: %s; the decoy had %d connections", res.Status, decoy.Accepted.Load())
 		}
 	})
 }
 
 func TestAPathCannotClimbOutOfItsRouteOrBase(t *testing.T) {
-	upstream := mirror(t)
-	based, routed, router := usual.start(t, upstream.URL+"/public/"), usual.prepare(t, upstream.URL), brisk.NewRouter()
+	upstream := echoHeader(t)
+	based, routed, router := overHTTP1.start(t, upstream.URL+"/public/"), overHTTP1.prepare(t, upstream.URL), brisk.NewRouter()
 	router.Handle("/api/", routed.Serve)
 	router.Mount("/old/", http.StripPrefix("/old", brisk.Handler(routed.Serve)))
 	routed.serve(router)
 	for _, path := range []string{"/api/%2e%2e/admin", "/api/a%2F..%2F..%2Fadmin", `/api/..\admin`, "/api/..;/admin", "/api/.%2E"} {
 		for _, g := range []*gateway{based, routed} {
-			if _, _, res := g.raw("GET " + path + " HTTP/1.1\r\nHost: a\r\n\r\n"); res.StatusCode != 400 {
+			if res := g.raw("GET " + path + " HTTP/1.1\r\nHost: a\r\n\r\n"); res.StatusCode != 400 {
 				t.Errorf("%s: %s", path, res.Status)
 			}
 		}
@@ -69,21 +69,21 @@ func TestAPathCannotClimbOutOfItsRouteOrBase(t *testing.T) {
 func TestHopByHopAndForwardedHeaders(t *testing.T) {
 	const claims = "X-Forwarded-For: 1.1.1.1\r\nx-forwarded-for: 2.2.2.2\r\nX-Forwarded-Proto: https\r\nX_Forwarded_Host: b\r\nX-Real-IP: 1.1.1.1\r\nForwarded: for=1.1.1.1\r\n"
 	const ours = "X-Forwarded-For: 127.0.0.1\r\nX-Forwarded-Host: a\r\nX-Forwarded-Proto: http\r\n"
-	upstream := mirror(t)
-	wary, trusting := usual.start(t, upstream.URL), usual.prepare(t, upstream.URL)
+	upstream := echoHeader(t)
+	untrusting, trusting := overHTTP1.start(t, upstream.URL), overHTTP1.prepare(t, upstream.URL)
 	trusting.Trusted = netip.MustParsePrefix("127.0.0.0/8").Contains
 	trusting.serve(brisk.Handler(trusting.Serve))
 	for _, test := range []struct {
 		g          *gateway
 		sent, want string
 	}{
-		{wary, "", ours},
-		{wary, "b: 1\r\nA: 2\r\nB: 3\r\nUser-Agent: x\r\n", "b: 1\r\nA: 2\r\nB: 3\r\nUser-Agent: x\r\n" + ours},
-		{wary, "X-A: 1\r\nConnection: keep-alive\r\nconnection: x-a , X-Forwarded-For\r\nX-B: 2\r\n", "X-B: 2\r\n" + ours},
-		{wary, "Keep-Alive: 5\r\nProxy-Connection: x\r\nProxy-Authorization: x\r\nTE: gzip\r\nUpgrade: websocket\r\n", ours},
-		{wary, "TE: gzip, trailers\r\nConnection: TE\r\n", "TE: trailers\r\n" + ours},
-		{wary, "Connection: Upgrade, HTTP2-Settings\r\nUpgrade: h2c\r\nHTTP2-Settings: AA\r\n", ours},
-		{wary, claims, ours},
+		{untrusting, "", ours},
+		{untrusting, "b: 1\r\nA: 2\r\nB: 3\r\nUser-Agent: x\r\n", "b: 1\r\nA: 2\r\nB: 3\r\nUser-Agent: x\r\n" + ours},
+		{untrusting, "X-A: 1\r\nConnection: keep-alive\r\nconnection: x-a , X-Forwarded-For\r\nX-B: 2\r\n", "X-B: 2\r\n" + ours},
+		{untrusting, "Keep-Alive: 5\r\nProxy-Connection: x\r\nProxy-Authorization: x\r\nTE: gzip\r\nUpgrade: websocket\r\n", ours},
+		{untrusting, "TE: gzip, trailers\r\nConnection: TE\r\n", "TE: trailers\r\n" + ours},
+		{untrusting, "Connection: Upgrade, HTTP2-Settings\r\nUpgrade: h2c\r\nHTTP2-Settings: AA\r\n", ours},
+		{untrusting, claims, ours},
 		{trusting, "", ours},
 		{trusting, claims, "X-Forwarded-Proto: https\r\nX_Forwarded_Host: b\r\nX-Real-IP: 1.1.1.1\r\nForwarded: for=1.1.1.1\r\n" +
 			"X-Forwarded-For: 1.1.1.1, 2.2.2.2, 127.0.0.1\r\nX-Forwarded-Host: a\r\nForwarded: for=127.0.0.1;host=\"a\";proto=http\r\n"},
@@ -94,11 +94,11 @@ func TestHopByHopAndForwardedHeaders(t *testing.T) {
 		}
 	}
 
-	g := settings[1].start(t, upstream.URL)
+	g := overHTTP2.start(t, upstream.URL)
 	r := g.request(http.MethodGet, "/", nil)
 	r.Header.Set("Cookie", "a=1; b=2") // HTTP/2 sends it in two fields
 	res, err := g.client.Do(r)
-	check(t, err)
+	testkit.Check(t, err)
 	head, _ := io.ReadAll(res.Body)
 	if got := strings.ToLower(string(head)); !strings.Contains(got, "x-forwarded-proto: https\r\n") || !strings.Contains(got, "cookie: a=1; b=2\r\n") {
 		t.Errorf("%s", head)
@@ -106,7 +106,7 @@ func TestHopByHopAndForwardedHeaders(t *testing.T) {
 }
 
 func TestHooks(t *testing.T) {
-	everySetting(t, func(t *testing.T, s setting) {
+	runSettings(t, func(t *testing.T, s setting) {
 		g := s.prepare(t, serve(t, func(w http.ResponseWriter, r *http.Request) {
 			body, _ := io.ReadAll(r.Body)
 			w.Header().Set("Connection", "X-Added, X-Hop")
@@ -133,8 +133,8 @@ func TestHooks(t *testing.T) {
 			return nil
 		}
 		g.serve(brisk.Handler(g.Serve))
-		res, err := g.client.Get(g.url + "/api/x")
-		check(t, err)
+		res, err := g.client.Get(g.server.ExternalURL("/api/x"))
+		testkit.Check(t, err)
 		body, _ := io.ReadAll(res.Body)
 		if got := fmt.Sprint(res.StatusCode, res.Header["Server"], res.Header["X-Hop"], res.Header["X-Added"], " ", string(body)); got != "201 [] [] [1] PUT kept /x new!" {
 			t.Error(got)
@@ -149,7 +149,7 @@ func TestHooks(t *testing.T) {
 
 func TestABadBodyIsTheClientsFault(t *testing.T) {
 	whole := make(chan bool, 10)
-	g, router := usual.prepare(t, testkit.NewScript(t, func(c *testkit.Caller) { whole <- c.Request() }).URL), brisk.NewRouter()
+	g, router := overHTTP1.prepare(t, testkit.NewScript(t, func(c *testkit.ScriptConn) { whole <- c.ReadRequest() }).URL), brisk.NewRouter()
 	router.Post("/", g.Serve, middleware.BodyLimit(4))
 	g.serve(router)
 	for rest, want := range map[string]int{
@@ -157,7 +157,7 @@ func TestABadBodyIsTheClientsFault(t *testing.T) {
 		"Transfer-Encoding: chunked\r\n\r\n5\r\n12345\r\n0\r\n\r\n": 413,
 	} {
 		for range 3 {
-			if _, _, res := g.raw("POST / HTTP/1.1\r\nHost: a\r\n" + rest); res.StatusCode != want || <-whole {
+			if res := g.raw("POST / HTTP/1.1\r\nHost: a\r\n" + rest); res.StatusCode != want || <-whole {
 				t.Errorf("%q: %s", rest, res.Status)
 			}
 		}
@@ -168,7 +168,7 @@ func TestABadBodyIsTheClientsFault(t *testing.T) {
 }
 
 func TestContinueComesFromTheUpstream(t *testing.T) {
-	g := usual.start(t, serve(t, func(w http.ResponseWriter, r *http.Request) {
+	g := overHTTP1.start(t, serve(t, func(w http.ResponseWriter, r *http.Request) {
 		if r.URL.Path == "/denied" {
 			w.WriteHeader(http.StatusUnauthorized)
 			return
@@ -176,13 +176,12 @@ func TestContinueComesFromTheUpstream(t *testing.T) {
 		io.Copy(w, r.Body)
 	}))
 	const rest = " HTTP/1.1\r\nHost: a\r\nExpect: 100-continue\r\nContent-Length: 2\r\n\r\n"
-	if _, _, res := g.raw("POST /denied" + rest); res.StatusCode != 401 {
+	if res := g.raw("POST /denied" + rest); res.StatusCode != 401 {
 		t.Error(res.Status)
 	}
-	c, reader, interim := g.raw("POST /" + rest)
-	io.WriteString(c, "hi")
-	res, err := http.ReadResponse(reader, nil)
-	check(t, err)
+	conn := g.server.Dial()
+	interim := conn.Send("POST /" + rest).ReadHeader()
+	res := conn.Send("hi").ReadHeader()
 	if body, _ := io.ReadAll(res.Body); interim.StatusCode != 100 || string(body) != "hi" {
 		t.Errorf("%s, and then %s %q", interim.Status, res.Status, body)
 	}
@@ -201,13 +200,14 @@ func TestBadUpstreamsAreRefused(t *testing.T) {
 		t.Error("no upstream at all was accepted")
 	}
 	p, err := proxy.New(" HTTP://a:1/\r\n", "http://a:1")
-	if check(t, err); fmt.Sprint(p.Upstreams()) != "[{http://a:1 true 0}]" {
+	testkit.Check(t, err)
+	if fmt.Sprint(p.Upstreams()) != "[{http://a:1 true 0}]" {
 		t.Error(p.Upstreams())
 	}
 }
 
 func TestHooksReplaceBodies(t *testing.T) {
-	g := usual.prepare(t, named(t, "got "))
+	g := overHTTP1.prepare(t, named(t, "got "))
 	g.RewriteRequest = func(_ brisk.Ctx, req *client.Request) error {
 		req.Body = []byte("new")
 		return nil
@@ -228,7 +228,7 @@ func TestHooksReplaceBodies(t *testing.T) {
 	g.serve(brisk.Handler(g.Serve))
 	for path, want := range map[string]string{"/": "200 got new", "/body": "200 other", "/nil": "200 ", "/none": "200 ", "/status": "204 "} {
 		for _, size := range []int{1, 17_000} {
-			if got := g.ask(http.MethodPost, path, strings.NewReader(strings.Repeat("x", size))); got != want {
+			if got := g.fetch(http.MethodPost, path, strings.NewReader(strings.Repeat("x", size))); got != want {
 				t.Errorf("%s, %d bytes: %.40s", path, size, got)
 			}
 		}
@@ -236,7 +236,7 @@ func TestHooksReplaceBodies(t *testing.T) {
 }
 
 func TestAnotherTransportDecodesNothing(t *testing.T) {
-	got := settings[3].start(t, mirror(t).URL).rawBody("GET //a%2Fb;(c)=|é HTTP/1.0\r\nConnection: upgrade\r\nUpgrade: x\r\n\r\n")
+	got := withTransport.start(t, echoHeader(t).URL).rawBody("GET //a%2Fb;(c)=|é HTTP/1.0\r\nConnection: upgrade\r\nUpgrade: x\r\n\r\n")
 	if !strings.HasPrefix(got, "GET //a%2Fb;(c)=%7C%C3%A9 ") || strings.Contains(got, "Upgrade") {
 		t.Error(got)
 	}

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"math/rand/v2"
-	"net"
 	"net/http"
 	"net/http/httptrace"
 	"net/textproto"
@@ -26,7 +25,7 @@ import (
 const chunked = "HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n"
 
 func TestRepliesArePassedOn(t *testing.T) {
-	everySetting(t, func(t *testing.T, s setting) {
+	runSettings(t, func(t *testing.T, s setting) {
 		for _, test := range []struct{ method, response, want string }{
 			{"GET", "HTTP/1.1 404 No\r\nSet-Cookie: a\r\nContent-Type: a/b\r\nSet-Cookie: b\r\nContent-Length: 2\r\n\r\nno", `404 map[Content-Length:[2] Content-Type:[a/b] Set-Cookie:[a b]] "no" map[]`},
 			{"GET", "HTTP/1.1 200 OK\r\nConnection: X-A\r\nX-A: 1\r\nKeep-Alive: 5\r\nUpgrade: x\r\nContent-Length: 6\r\n\r\n<html>", `200 map[Content-Length:[6]] "<html>" map[]`},
@@ -38,7 +37,7 @@ func TestRepliesArePassedOn(t *testing.T) {
 			{"GET", "HTTP/1.1 103 Early Hints\r\nLink: a\r\n\r\n" + ok, `103 map[Link:[a]] 200 map[Content-Length:[2]] "ok" map[]`},
 			{"GET", "HTTP/1.0 200 OK\r\nContent-Encoding: gzip\r\n\r\nto the end", `200 map[Content-Encoding:[gzip]] "to the end" map[]`},
 		} {
-			g, got := s.prepare(t, saying(t, test.response).URL), ""
+			g, got := s.prepare(t, respondOnce(t, test.response).URL), ""
 			g.serve(brisk.Handler(func(c brisk.Ctx) error {
 				c.SetHeader("X-Outer", "1")
 				return g.Serve(c)
@@ -49,9 +48,10 @@ func TestRepliesArePassedOn(t *testing.T) {
 					return nil
 				},
 			})))
-			check(t, err)
+			testkit.Check(t, err)
 			body, err := io.ReadAll(res.Body)
-			if check(t, err); res.Header.Get("X-Outer") != "1" || res.Header.Get("Date") == "" {
+			testkit.Check(t, err)
+			if res.Header.Get("X-Outer") != "1" || res.Header.Get("Date") == "" {
 				t.Errorf("%q: %v", test.response, res.Header)
 			}
 			res.Header.Del("X-Outer")
@@ -64,7 +64,7 @@ func TestRepliesArePassedOn(t *testing.T) {
 }
 
 func TestAnUpstreamsFailureIsNeverAWholeReply(t *testing.T) {
-	everySetting(t, func(t *testing.T, s setting) {
+	runSettings(t, func(t *testing.T, s setting) {
 		long := strings.Repeat("x", 100_000)
 		for response, want := range map[string][2]string{
 			"":          {"502", "EOF"},
@@ -74,7 +74,7 @@ func TestAnUpstreamsFailureIsNeverAWholeReply(t *testing.T) {
 			chunked + "\r\n186a0\r\n" + long + "\r\n":                                       {"broken", "EOF"},
 			chunked + "\r\n2\r\nok\r\n":                                                     {"broken", "EOF"},
 		} {
-			upstream := saying(t, response)
+			upstream := respondOnce(t, response)
 			g := s.start(t, upstream.URL)
 			if got := g.get("/"); !strings.HasPrefix(got, want[0]) || strings.Contains(got, upstream.Addr) {
 				t.Errorf("%.60q: %.100s", response, got)
@@ -85,8 +85,8 @@ func TestAnUpstreamsFailureIsNeverAWholeReply(t *testing.T) {
 }
 
 func TestASlowUpstreamGivesA504(t *testing.T) {
-	first, second := testkit.NewScript(t, (*testkit.Caller).Hold), testkit.NewScript(t, (*testkit.Caller).Hold)
-	g := usual.prepare(t, first.URL, second.URL)
+	first, second := testkit.NewScript(t, (*testkit.ScriptConn).WaitClosed), testkit.NewScript(t, (*testkit.ScriptConn).WaitClosed)
+	g := overHTTP1.prepare(t, first.URL, second.URL)
 	g.Transport.(*client.Client).ResponseHeaderTimeout = 50 * time.Millisecond
 	g.serve(brisk.Handler(g.Serve))
 	if got := g.get("/"); !strings.HasPrefix(got, "504") || !strings.Contains(g.log.String(), "ResponseHeaderTimeout") || first.Accepted.Load()+second.Accepted.Load() != 1 {
@@ -95,7 +95,7 @@ func TestASlowUpstreamGivesA504(t *testing.T) {
 }
 
 func TestEachPieceIsPassedOnAtOnce(t *testing.T) {
-	everySetting(t, func(t *testing.T, s setting) {
+	runSettings(t, func(t *testing.T, s setting) {
 		for _, length := range []string{"", "3"} {
 			next, left := make(chan string), make(chan bool, 1)
 			g, router := s.prepare(t, serve(t, func(w http.ResponseWriter, r *http.Request) {
@@ -114,8 +114,8 @@ func TestEachPieceIsPassedOnAtOnce(t *testing.T) {
 				}
 			})), brisk.NewRouter()
 			router.Get("/", g.Serve, middleware.Compress(middleware.CompressOptions{}), middleware.ETag())
-			res, err := g.serve(router).client.Get(g.url)
-			check(t, err)
+			res, err := g.serve(router).client.Get(g.server.ExternalURL("/"))
+			testkit.Check(t, err)
 			for _, piece := range []string{"a", "b"} {
 				next <- piece
 				if got, _ := io.ReadAll(io.LimitReader(res.Body, 1)); string(got) != piece {
@@ -129,7 +129,7 @@ func TestEachPieceIsPassedOnAtOnce(t *testing.T) {
 }
 
 func TestAClientThatLeavesCancelsTheUpstream(t *testing.T) {
-	everySetting(t, func(t *testing.T, s setting) {
+	runSettings(t, func(t *testing.T, s setting) {
 		ctx, cancel := context.WithCancel(t.Context())
 		left := make(chan bool, 1)
 		g := s.start(t, serve(t, func(_ http.ResponseWriter, r *http.Request) {
@@ -160,7 +160,7 @@ func echo(w http.ResponseWriter, r *http.Request) {
 }
 
 func TestBodiesAndTrailersStreamBothWays(t *testing.T) {
-	everySetting(t, func(t *testing.T, s setting) {
+	runSettings(t, func(t *testing.T, s setting) {
 		g := s.start(t, serve(t, echo), brisktest.NewServer(t, http.HandlerFunc(echo)).URL)
 		for range 2 {
 			source, feed := io.Pipe()
@@ -168,7 +168,7 @@ func TestBodiesAndTrailersStreamBothWays(t *testing.T) {
 			r := g.request(http.MethodPost, "/", source)
 			r.Trailer = http.Header{"X-Sum": {"3"}, "X-Forwarded-For": {"forged"}}
 			res, err := g.client.Do(r)
-			check(t, err)
+			testkit.Check(t, err)
 			first, _ := io.ReadAll(io.LimitReader(res.Body, 1))
 			io.WriteString(feed, "bc")
 			feed.Close()
@@ -180,7 +180,7 @@ func TestBodiesAndTrailersStreamBothWays(t *testing.T) {
 		for _, size := range []int{1, 4095, 16 << 10, 16<<10 + 1, 32 << 10, 100_000, 8 << 20} {
 			body := make([]byte, size)
 			random.Read(body)
-			if got := g.ask(http.MethodPut, "/", bytes.NewReader(body)); got != "200 "+string(body) {
+			if got := g.fetch(http.MethodPut, "/", bytes.NewReader(body)); got != "200 "+string(body) {
 				t.Errorf("%d bytes: %d came back: %.50q", size, len(got), got)
 			}
 		}
@@ -188,22 +188,22 @@ func TestBodiesAndTrailersStreamBothWays(t *testing.T) {
 }
 
 func TestUpgrades(t *testing.T) {
-	everySetting(t, func(t *testing.T, s setting) {
-		if s.http2 {
+	runSettings(t, func(t *testing.T, s setting) {
+		if s.mode.HTTP2 {
 			return
 		}
-		g := s.start(t, testkit.NewScript(t, func(c *testkit.Caller) {
-			if head := c.Head(); strings.Contains(head, "Connection: Upgrade\r\n") && strings.Contains(head, "Upgrade: Echo\r\n") {
-				c.Say("HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: echo\r\nX-Accept: 1\r\n\r\nhello ")
+		g := s.start(t, testkit.NewScript(t, func(c *testkit.ScriptConn) {
+			if head := c.ReadHeader(); strings.Contains(head, "Connection: Upgrade\r\n") && strings.Contains(head, "Upgrade: Echo\r\n") {
+				c.Send("HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: echo\r\nX-Accept: 1\r\n\r\nhello ")
 				io.Copy(c.Conn, c.Reader)
-				c.Say(" bye")
+				c.Send(" bye")
 			}
 		}).URL)
-		c, reader, res := g.raw("GET / HTTP/1.1\r\nHost: a\r\nConnection: keep-alive, Upgrade\r\nUpgrade: Echo\r\n\r\nearly ")
-		io.WriteString(c, "late")
-		c.(*net.TCPConn).CloseWrite()
-		heard, _ := io.ReadAll(reader)
-		if got := fmt.Sprint(res.StatusCode, res.Header, string(heard)); got != "101 map[Connection:[Upgrade] Upgrade:[echo] X-Accept:[1]]hello early late bye" {
+		conn := g.server.Dial().Send("GET / HTTP/1.1\r\nHost: a\r\nConnection: keep-alive, Upgrade\r\nUpgrade: Echo\r\n\r\nearly ")
+		res := conn.ReadHeader()
+		conn.Send("late").CloseWrite()
+		received, _ := io.ReadAll(conn.Reader)
+		if got := fmt.Sprint(res.StatusCode, res.Header, string(received)); got != "101 map[Connection:[Upgrade] Upgrade:[echo] X-Accept:[1]]hello early late bye" {
 			t.Error(got)
 		}
 	})
@@ -212,11 +212,11 @@ func TestUpgrades(t *testing.T) {
 func TestInFrontOfNginx(t *testing.T) {
 	url, root := testkit.Nginx(t, `keepalive_requests 3; client_max_body_size 1m; location /who { return 200 "$request_uri $http_x_forwarded_for"; }`)
 	text := strings.Repeat("nginx ", 100_000)
-	check(t, os.WriteFile(filepath.Join(root, "file"), []byte(text), 0o600))
-	everySetting(t, func(t *testing.T, s setting) {
+	testkit.Check(t, os.WriteFile(filepath.Join(root, "file"), []byte(text), 0o600))
+	runSettings(t, func(t *testing.T, s setting) {
 		g := s.start(t, url)
 		for range 7 {
-			if got := g.ask(http.MethodPost, "/who//a%2Fb?x=1;2", strings.NewReader("x")); got != "200 /who//a%2Fb?x=1;2 127.0.0.1" {
+			if got := g.fetch(http.MethodPost, "/who//a%2Fb?x=1;2", strings.NewReader("x")); got != "200 /who//a%2Fb?x=1;2 127.0.0.1" {
 				t.Error(got)
 			}
 		}
@@ -226,11 +226,11 @@ func TestInFrontOfNginx(t *testing.T) {
 		r := g.request(http.MethodGet, "/file", nil)
 		r.Header.Set("Range", "bytes=6-10")
 		res, err := g.client.Do(r)
-		check(t, err)
+		testkit.Check(t, err)
 		if body, _ := io.ReadAll(res.Body); res.StatusCode != 206 || string(body) != "nginx" {
 			t.Errorf("%s %q", res.Status, body)
 		}
-		if s == usual && !strings.HasPrefix(g.ask(http.MethodPut, "/file", bytes.NewReader(make([]byte, 20<<20))), "413") {
+		if s == overHTTP1 && !strings.HasPrefix(g.fetch(http.MethodPut, "/file", bytes.NewReader(make([]byte, 20<<20))), "413") {
 			t.Errorf("the early reply was lost: %s", &g.log)
 		}
 	})

@@ -1,22 +1,20 @@
 package static
 
 import (
-	"bufio"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
-	"net"
 	"net/http"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
 	"testing/fstest"
+	"testing/synctest"
 	"time"
 
 	"github.com/briskhttp/brisk"
-	"github.com/briskhttp/brisk/brisktest"
+	"github.com/briskhttp/brisk/internal/servertest"
 	"github.com/briskhttp/brisk/internal/testkit"
 )
 
@@ -48,56 +46,45 @@ func onDisk(t *testing.T) string {
 	return dir
 }
 
-// An asker sends a request as it is written, and returns the response and its body.
-type asker func(line string, headers ...string) (*http.Response, string)
+// A requestFunc sends a request as it is written, and returns the response and its body.
+type requestFunc func(line string, headers ...string) (*http.Response, string)
 
-func serve(t *testing.T, h brisk.Handler) asker {
+func serve(t *testing.T, mode servertest.Mode, h brisk.Handler) requestFunc {
 	router := brisk.NewRouter()
 	router.Get("/assets/{version}/", h)
 	router.Mount("/mounted", h)
 	router.Mount("/stripped", http.StripPrefix("/stripped", h))
 	router.Handle("/", h)
-	address := strings.TrimPrefix(brisktest.NewServer(t, router).URL, "http://")
+	ts := mode.Serve(t, router)
 	return func(line string, headers ...string) (*http.Response, string) {
-		c, err := net.Dial("tcp", address)
-		if err != nil {
-			t.Fatal(err)
-		}
-		defer c.Close()
-		fmt.Fprintf(c, "%s HTTP/1.1\r\n%s\r\n\r\n", line, strings.Join(append(headers, "Host: x"), "\r\n"))
-		res, err := http.ReadResponse(bufio.NewReader(c), &http.Request{Method: strings.Fields(line)[0]})
-		if err != nil {
-			t.Fatal(err)
-		}
-		body, err := io.ReadAll(res.Body)
-		if err != nil {
-			t.Fatal(err)
-		}
-		return res, string(body)
+		conn := ts.Dial()
+		defer conn.Close()
+		conn.Send(servertest.Request(line, strings.Join(append(headers, ""), "\r\n"), ""))
+		res, err := http.ReadResponse(conn.Reader, &http.Request{Method: strings.Fields(line)[0]})
+		testkit.Check(t, err)
+		return res, servertest.ReadBody(t, res)
 	}
 }
 
-func onEachSource(t *testing.T, options Options, test func(*testing.T, asker)) {
+func onEachSource(t *testing.T, options Options, test func(*testing.T, requestFunc)) {
 	t.Run("directory", func(t *testing.T) {
 		h, err := Dir(onDisk(t), options)
-		if err != nil {
-			t.Fatal(err)
-		}
-		test(t, serve(t, h))
+		testkit.Check(t, err)
+		test(t, serve(t, servertest.Default, h))
 	})
 	t.Run("embedded", func(t *testing.T) {
 		files := fstest.MapFS{}
 		for name, content := range tree {
 			files[name] = &fstest.MapFile{Data: []byte(content)}
 		}
-		test(t, serve(t, FS(files, options)))
+		test(t, serve(t, servertest.Default, FS(files, options)))
 	})
 }
 
 // expect checks a status, and a body or a header.
-func (ask asker) expect(t *testing.T, line string, headers []string, status int, want string) {
+func (request requestFunc) expect(t *testing.T, line string, headers []string, status int, want string) {
 	t.Helper()
-	res, body := ask(line, headers...)
+	res, body := request(line, headers...)
 	name, value, _ := strings.Cut(want, ": ")
 	if res.StatusCode != status || want != "" && body != want && (value == "" || res.Header.Get(name) != value) || strings.Contains(body, "secret") {
 		t.Errorf("%s %q: %d %v %.100q; want %d %.100q", line, headers, res.StatusCode, res.Header, body, status, want)
@@ -105,47 +92,47 @@ func (ask asker) expect(t *testing.T, line string, headers []string, status int,
 }
 
 func TestDefaults(t *testing.T) {
-	onEachSource(t, Options{}, func(t *testing.T, ask asker) {
+	onEachSource(t, Options{}, func(t *testing.T, request requestFunc) {
 		for line, want := range map[string]string{
 			"GET /": "<p>home", "GET /assets/v1/": "<p>home", "GET /assets/v1/docs/": "<p>docs", "GET /mounted/app.js": "plain", "GET /stripped/docs/": "<p>docs",
 			"GET /large.txt": large, "HEAD /large.txt": "Content-Length: 300000", "HEAD /app.js": "Content-Type: text/javascript; charset=utf-8",
 			"GET /empty": "Content-Length: 0", "GET /bare/%3Cb%3E%20%23%3F.txt": "odd", "GET /.well-known/security.txt": "contact",
 		} {
 			for range 2 {
-				ask.expect(t, line, []string{"Accept-Encoding: br"}, 200, want)
+				request.expect(t, line, []string{"Accept-Encoding: br"}, 200, want)
 			}
 		}
-		ask.expect(t, "GET /docs?a=b", nil, 301, "Location: ./docs/?a=b")
-		ask.expect(t, "GET /mounted", nil, 301, "Location: ./mounted/")
-		ask.expect(t, "POST /app.js", nil, 405, "Allow: GET, HEAD")
+		request.expect(t, "GET /docs?a=b", nil, 301, "Location: ./docs/?a=b")
+		request.expect(t, "GET /mounted", nil, 301, "Location: ./mounted/")
+		request.expect(t, "POST /app.js", nil, 405, "Allow: GET, HEAD")
 		for _, path := range []string{
 			"/nothing", "/docs%2Findex.html", "/assets/v1%2fdocs/index.html", "/bare", "/bare/", "/app.js/", "/.env", "/%2eenv", "/.git/config", "/bare/.hidden", "/%2e%2e/outside", "/..%2foutside",
 			"/docs%2f..%2f..%2foutside", `/..\outside`, "/..%5coutside", "/app.js%00", "/absolute", "/up/outside", "/%2fetc/passwd", "/%ff", "/" + large[:5000],
 		} {
-			ask.expect(t, "GET "+path, nil, 404, "")
+			request.expect(t, "GET "+path, nil, 404, "")
 		}
-		ask.expect(t, "GET /../outside", nil, 307, "Location: /outside")
+		request.expect(t, "GET /../outside", nil, 307, "Location: /outside")
 	})
 }
 
 func TestConditionsAndRanges(t *testing.T) {
-	onEachSource(t, Options{CacheControl: "max-age=60"}, func(t *testing.T, ask asker) {
+	onEachSource(t, Options{CacheControl: "max-age=60"}, func(t *testing.T, request requestFunc) {
 		tags := map[string]bool{}
 		for _, name := range []string{"index.html", "large.txt", "app.js"} {
 			line, content := "GET /"+name, tree[name]
-			res, _ := ask(line)
+			res, _ := request(line)
 			tag := res.Header.Get("Etag")
 			tags[tag] = true
-			ask.expect(t, line, []string{"If-None-Match: " + tag}, 304, "Cache-Control: max-age=60")
-			ask.expect(t, line, []string{`If-None-Match: "other"`}, 200, content)
-			ask.expect(t, line, []string{`If-Match: "other"`}, 412, "")
-			ask.expect(t, line, []string{"Range: bytes=2-", "If-Range: " + tag}, 206, content[2:])
-			ask.expect(t, line, []string{"Range: bytes=2-", `If-Range: "other"`}, 200, content)
-			ask.expect(t, line, []string{"Range: bytes=999999-"}, 416, "")
+			request.expect(t, line, []string{"If-None-Match: " + tag}, 304, "Cache-Control: max-age=60")
+			request.expect(t, line, []string{`If-None-Match: "other"`}, 200, content)
+			request.expect(t, line, []string{`If-Match: "other"`}, 412, "")
+			request.expect(t, line, []string{"Range: bytes=2-", "If-Range: " + tag}, 206, content[2:])
+			request.expect(t, line, []string{"Range: bytes=2-", `If-Range: "other"`}, 200, content)
+			request.expect(t, line, []string{"Range: bytes=999999-"}, 416, "")
 			if modified := res.Header.Get("Last-Modified"); modified != "" {
-				ask.expect(t, line, []string{"If-Modified-Since: " + modified}, 304, "")
+				request.expect(t, line, []string{"If-Modified-Since: " + modified}, 304, "")
 			}
-			ask.expect(t, line, nil, 200, content)
+			request.expect(t, line, nil, 200, content)
 		}
 		if len(tags) != 3 {
 			t.Errorf("tags: %v", tags)
@@ -154,10 +141,10 @@ func TestConditionsAndRanges(t *testing.T) {
 }
 
 func TestOptions(t *testing.T) {
-	onEachSource(t, Options{Precompressed: true, Fallback: "index.html", Listings: true}, func(t *testing.T, ask asker) {
+	onEachSource(t, Options{Precompressed: true, Fallback: "index.html", Listings: true}, func(t *testing.T, request requestFunc) {
 		tags := map[string]bool{}
 		for accepted, want := range map[string]string{"gzip, br": "br brotli", "gzip, br;q=0.5": "gzip gzip", "zstd": " plain"} {
-			res, body := ask("GET /app.js", "Accept-Encoding: "+accepted)
+			res, body := request("GET /app.js", "Accept-Encoding: "+accepted)
 			tags[res.Header.Get("Etag")] = true
 			if h := res.Header; h.Get("Content-Encoding")+" "+body != want || h.Get("Vary") != "Accept-Encoding" || !strings.Contains(h.Get("Content-Type"), "javascript") {
 				t.Errorf("%s: %v %q", accepted, h, body)
@@ -166,10 +153,10 @@ func TestOptions(t *testing.T) {
 		if len(tags) != 3 {
 			t.Errorf("each encoding needs its own tag: %v", tags)
 		}
-		ask.expect(t, "GET /users/7", nil, 200, "Cache-Control: no-cache")
-		ask.expect(t, "GET /users/a.b", []string{"Accept: text/html,*/*"}, 200, "<p>home")
-		ask.expect(t, "GET /missing.js", []string{"Accept: */*"}, 404, "")
-		_, page := ask("GET /bare/")
+		request.expect(t, "GET /users/7", nil, 200, "Cache-Control: no-cache")
+		request.expect(t, "GET /users/a.b", []string{"Accept: text/html,*/*"}, 200, "<p>home")
+		request.expect(t, "GET /missing.js", []string{"Accept: */*"}, 404, "")
+		_, page := request("GET /bare/")
 		if !strings.Contains(page, `<a href="./%3Cb%3E%20%23%3F.txt">&lt;b&gt; #?.txt</a>`) || !strings.Contains(page, `"./sub/"`) || strings.Contains(page, "hidden") {
 			t.Error(page)
 		}
@@ -177,21 +164,29 @@ func TestOptions(t *testing.T) {
 }
 
 func TestChangesOnDiskShow(t *testing.T) {
-	dir := onDisk(t)
-	h, _ := Dir(dir, Options{})
-	ask := serve(t, h)
-	ask("GET /app.js")
-	ask("GET /large.txt")
-	ask("GET /empty")
-	os.WriteFile(filepath.Join(dir, "app.js"), []byte("newer"), 0o600)
-	os.WriteFile(filepath.Join(dir, "large.txt"), []byte(large[:100_000]), 0o600)
-	os.Remove(filepath.Join(dir, "empty"))
-	ask.expect(t, "GET /large.txt", nil, 200, large[:100_000])
-	time.Sleep(trustFor)
-	ask.expect(t, "GET /app.js", nil, 200, "newer")
-	ask.expect(t, "GET /empty", nil, 404, "")
+	// serveAndChange changes files that have been served. A large one shows it at once.
+	serveAndChange := func(t *testing.T, mode servertest.Mode) requestFunc {
+		dir := onDisk(t)
+		h, _ := Dir(dir, Options{})
+		request := serve(t, mode, h)
+		request("GET /app.js")
+		request("GET /large.txt")
+		request("GET /empty")
+		os.WriteFile(filepath.Join(dir, "app.js"), []byte("newer"), 0o600)
+		os.WriteFile(filepath.Join(dir, "large.txt"), []byte(large[:100_000]), 0o600)
+		os.Remove(filepath.Join(dir, "empty"))
+		request.expect(t, "GET /large.txt", nil, 200, large[:100_000])
+		return request
+	}
+	serveAndChange(t, servertest.Default) // which sends it with sendfile
+	synctest.Test(t, func(t *testing.T) {
+		request := serveAndChange(t, servertest.Default.InMemory())
+		time.Sleep(trustFor)
+		request.expect(t, "GET /app.js", nil, 200, "newer")
+		request.expect(t, "GET /empty", nil, 404, "")
+	})
 
-	if _, err := Dir(filepath.Join(dir, "nowhere"), Options{}); !errors.Is(err, fs.ErrNotExist) {
+	if _, err := Dir(filepath.Join(t.TempDir(), "nowhere"), Options{}); !errors.Is(err, fs.ErrNotExist) {
 		t.Errorf("a missing directory: %v", err)
 	}
 }

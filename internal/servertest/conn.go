@@ -28,71 +28,71 @@ type RawConn struct {
 // testkit.Timeout from now, and the end of the test closes it.
 func (s *Server) Dial() *RawConn {
 	s.t.Helper()
-	c, err := s.DialContext(context.Background(), "", "")
+	nc, err := s.DialContext(context.Background(), "", "")
 	testkit.Check(s.t, err)
-	raw := c
-	s.t.Cleanup(func() { raw.Close() })
+	socket := nc
+	s.t.Cleanup(func() { socket.Close() })
 	if s.Mode.TLS {
-		c = tls.Client(c, &tls.Config{
+		nc = tls.Client(nc, &tls.Config{
 			RootCAs: Roots, ServerName: "localhost", NextProtos: map[bool][]string{true: {"h2"}}[s.Mode.HTTP2],
 			Time: func() time.Time { return startTime },
 		})
 	}
-	c.SetDeadline(time.Now().Add(testkit.Timeout))
-	return &RawConn{Conn: c, T: s.t, Reader: bufio.NewReader(c)}
+	nc.SetDeadline(time.Now().Add(testkit.Timeout))
+	return &RawConn{Conn: nc, T: s.t, Reader: bufio.NewReader(nc)}
 }
 
 // Send writes text, and returns the connection.
-func (conn *RawConn) Send(text string) *RawConn {
-	conn.T.Helper()
-	_, err := io.WriteString(conn, text)
-	testkit.Check(conn.T, err)
-	return conn
+func (c *RawConn) Send(text string) *RawConn {
+	c.T.Helper()
+	_, err := io.WriteString(c, text)
+	testkit.Check(c.T, err)
+	return c
 }
 
 // CloseWrite ends the output, of TLS and of the socket below it.
-func (conn *RawConn) CloseWrite() {
-	c := conn.Conn
+func (c *RawConn) CloseWrite() {
+	nc := c.Conn
 	for {
-		testkit.Check(conn.T, c.(interface{ CloseWrite() error }).CloseWrite())
-		secure, ok := c.(*tls.Conn)
+		testkit.Check(c.T, nc.(interface{ CloseWrite() error }).CloseWrite())
+		secure, ok := nc.(*tls.Conn)
 		if !ok {
 			return
 		}
-		c = secure.NetConn()
+		nc = secure.NetConn()
 	}
 }
 
 // ReadHeader reads the status line and header of a response to a GET.
-func (conn *RawConn) ReadHeader() *http.Response {
-	conn.T.Helper()
-	res, err := http.ReadResponse(conn.Reader, nil)
-	testkit.Check(conn.T, err)
+func (c *RawConn) ReadHeader() *http.Response {
+	c.T.Helper()
+	res, err := http.ReadResponse(c.Reader, nil)
+	testkit.Check(c.T, err)
 	return res
 }
 
 // ReadResponse reads a whole response to a GET.
-func (conn *RawConn) ReadResponse() (*http.Response, string) {
-	conn.T.Helper()
-	res := conn.ReadHeader()
-	return res, ReadBody(conn.T, res)
+func (c *RawConn) ReadResponse() (*http.Response, string) {
+	c.T.Helper()
+	res := c.ReadHeader()
+	return res, ReadBody(c.T, res)
 }
 
 // Expect reads a response and checks its status and body.
-func (conn *RawConn) Expect(status int, body string) *http.Response {
-	conn.T.Helper()
-	res, got := conn.ReadResponse()
+func (c *RawConn) Expect(status int, body string) *http.Response {
+	c.T.Helper()
+	res, got := c.ReadResponse()
 	if res.StatusCode != status || got != body {
-		conn.T.Fatalf("got %d %.200q, want %d %.200q", res.StatusCode, got, status, body)
+		c.T.Fatalf("got %d %.200q, want %d %.200q", res.StatusCode, got, status, body)
 	}
 	return res
 }
 
 // ExpectClosed checks that the server closes the connection with no more to say.
-func (conn *RawConn) ExpectClosed() {
-	conn.T.Helper()
-	if rest, err := io.ReadAll(conn.Reader); len(rest) > 0 || errors.Is(err, os.ErrDeadlineExceeded) {
-		conn.T.Fatalf("the connection should have closed; read %.200q, %v", rest, err)
+func (c *RawConn) ExpectClosed() {
+	c.T.Helper()
+	if rest, err := io.ReadAll(c.Reader); len(rest) > 0 || errors.Is(err, os.ErrDeadlineExceeded) {
+		c.T.Fatalf("the connection should have closed; read %.200q, %v", rest, err)
 	}
 }
 

@@ -24,7 +24,8 @@ func (s *Server) Fetch(client *http.Client, method, path string, header http.Hea
 	trace := &httptrace.ClientTrace{Got1xxResponse: func(code int, h textproto.MIMEHeader) error { text += fmt.Sprintln(code, h); return nil }}
 	req, err := http.NewRequestWithContext(httptrace.WithClientTrace(context.Background(), trace), method, s.URL(path), body)
 	testkit.Check(s.t, err)
-	if req.Trailer = trailer; header != nil {
+	req.Trailer = trailer
+	if header != nil {
 		req.Header = header.Clone()
 	}
 	res, err := client.Transport.RoundTrip(req)
@@ -49,7 +50,7 @@ func (s *Server) Transcript(pieces ...string) string {
 				piece += LastRequest
 			}
 			if i > 0 {
-				time.Sleep(time.Millisecond)
+				time.Sleep(time.Millisecond) // so that the pieces arrive in separate reads
 			}
 			io.WriteString(conn, piece)
 		}
@@ -73,7 +74,8 @@ func (s *Server) Transcript(pieces ...string) string {
 // clock or on the order of header fields.
 func Describe(res *http.Response) string {
 	body, err := io.ReadAll(res.Body)
-	if _, late := http.ParseTime(res.Header.Get("Date")); late == nil {
+	_, dateErr := http.ParseTime(res.Header.Get("Date"))
+	if dateErr == nil {
 		res.Header.Set("Date", "now")
 	}
 	text := fmt.Sprintf("%s %d close=%v %v\n", res.Proto, res.StatusCode, res.Close, res.TransferEncoding)

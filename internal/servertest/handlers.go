@@ -30,24 +30,27 @@ type Routes struct {
 
 // NewRoutes returns Routes whose blocked handlers are released when the test ends.
 func NewRoutes(t *testing.T) *Routes {
-	routes := &Routes{Release: make(chan bool), Ended: make(chan error, 1000)}
-	t.Cleanup(func() { close(routes.Release) })
-	return routes
+	h := &Routes{Release: make(chan bool), Ended: make(chan error, 1000)}
+	t.Cleanup(func() { close(h.Release) })
+	return h
 }
 
-func (routes *Routes) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	routes.Peak.Store(max(routes.Peak.Load(), routes.Running.Add(1)))
-	defer routes.Running.Add(-1)
+func (h *Routes) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	running := h.Running.Add(1)
+	defer h.Running.Add(-1)
+	for peak := h.Peak.Load(); peak < running; peak = h.Peak.Load() {
+		h.Peak.CompareAndSwap(peak, running)
+	}
 	switch r.URL.Path {
 	case "/block":
-		<-routes.Release
+		<-h.Release
 	case "/wait":
 		w.(http.Flusher).Flush()
 		<-r.Context().Done()
-		routes.Ended <- r.Context().Err()
+		h.Ended <- r.Context().Err()
 	case "/flood":
 		_, err := io.Copy(w, testkit.Zeros{})
-		routes.Ended <- err
+		h.Ended <- err
 	case "/count":
 		n, err := io.Copy(io.Discard, r.Body)
 		fmt.Fprint(w, n, " ", err)

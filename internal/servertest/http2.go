@@ -23,42 +23,42 @@ type HTTP2Conn struct {
 
 // DialHTTP2 opens a connection, and sends the preface and the settings.
 func (s *Server) DialHTTP2(settings ...http2.Setting) *HTTP2Conn {
-	f := &HTTP2Conn{RawConn: s.Dial().Send(http2.ClientPreface)}
-	f.Framer, f.Encoder = http2.NewFramer(f.Conn, f.Reader), hpack.NewEncoder(&f.block)
-	f.ReadMetaHeaders, f.AllowIllegalWrites = hpack.NewDecoder(4096, nil), true
-	f.WriteSettings(settings...)
-	return f
+	c := &HTTP2Conn{RawConn: s.Dial().Send(http2.ClientPreface)}
+	c.Framer, c.Encoder = http2.NewFramer(c.Conn, c.Reader), hpack.NewEncoder(&c.block)
+	c.ReadMetaHeaders, c.AllowIllegalWrites = hpack.NewDecoder(4096, nil), true
+	c.WriteSettings(settings...)
+	return c
 }
 
-func (f *HTTP2Conn) encode(fields ...string) []byte {
-	f.block.Reset()
+func (c *HTTP2Conn) encode(fields ...string) []byte {
+	c.block.Reset()
 	for i := 0; i < len(fields); i += 2 {
-		f.Encoder.WriteField(hpack.HeaderField{Name: fields[i], Value: fields[i+1]})
+		c.Encoder.WriteField(hpack.HeaderField{Name: fields[i], Value: fields[i+1]})
 	}
-	return f.block.Bytes()
+	return c.block.Bytes()
 }
 
 // SendHeaders sends pairs of a name and a value as one header block.
-func (f *HTTP2Conn) SendHeaders(id uint32, end bool, fields ...string) error {
-	block := f.encode(fields...)
+func (c *HTTP2Conn) SendHeaders(id uint32, end bool, fields ...string) error {
+	block := c.encode(fields...)
 	n := min(len(block), 16384)
-	err := f.WriteHeaders(http2.HeadersFrameParam{StreamID: id, BlockFragment: block[:n], EndStream: end, EndHeaders: n == len(block)})
+	err := c.WriteHeaders(http2.HeadersFrameParam{StreamID: id, BlockFragment: block[:n], EndStream: end, EndHeaders: n == len(block)})
 	for block = block[n:]; len(block) > 0 && err == nil; block = block[n:] {
 		n = min(len(block), 16384)
-		err = f.WriteContinuation(id, n == len(block), block[:n])
+		err = c.WriteContinuation(id, n == len(block), block[:n])
 	}
 	return err
 }
 
 // Open starts a POST, or a GET if end.
-func (f *HTTP2Conn) Open(id uint32, path string, end bool, fields ...string) error {
+func (c *HTTP2Conn) Open(id uint32, path string, end bool, fields ...string) error {
 	method := map[bool]string{true: "GET", false: "POST"}[end]
-	return f.SendHeaders(id, end, append([]string{":method", method, ":scheme", "https", ":authority", "x", ":path", path}, fields...)...)
+	return c.SendHeaders(id, end, append([]string{":method", method, ":scheme", "https", ":authority", "x", ":path", path}, fields...)...)
 }
 
 // Next describes the next frame.
-func (f *HTTP2Conn) Next() string {
-	frame, err := f.ReadFrame()
+func (c *HTTP2Conn) Next() string {
+	frame, err := c.ReadFrame()
 	switch frame := frame.(type) {
 	case *http2.MetaHeadersFrame:
 		return fmt.Sprintf("%d headers %s", frame.StreamID, frame.PseudoValue("status"))
@@ -84,42 +84,42 @@ func (f *HTTP2Conn) Next() string {
 }
 
 // Await reads up to the frame whose description starts with want.
-func (f *HTTP2Conn) Await(want string) string {
-	f.T.Helper()
+func (c *HTTP2Conn) Await(want string) string {
+	c.T.Helper()
 	var passed []string
 	for {
-		got := f.Next()
+		got := c.Next()
 		if strings.HasPrefix(got, want) {
 			return got
 		}
 		if passed = append(passed, got); got == "closed" || got == "timeout" {
-			f.T.Fatalf("no %q among %q", want, passed[max(0, len(passed)-10):])
+			c.T.Fatalf("no %q among %q", want, passed[max(0, len(passed)-10):])
 		}
 	}
 }
 
 // Sync returns once the server has read all that was sent.
-func (f *HTTP2Conn) Sync() {
-	f.T.Helper()
-	f.WritePing(false, [8]byte{})
-	f.Await("ping true")
+func (c *HTTP2Conn) Sync() {
+	c.T.Helper()
+	c.WritePing(false, [8]byte{})
+	c.Await("ping true")
 }
 
 // InOneWrite sends the frames that write makes in as few packets as it can.
-func (f *HTTP2Conn) InOneWrite(write func()) {
-	direct, batch := f.Framer, bufio.NewWriterSize(f.Conn, 1<<20)
-	f.Framer = http2.NewFramer(batch, nil)
+func (c *HTTP2Conn) InOneWrite(write func()) {
+	direct, batch := c.Framer, bufio.NewWriterSize(c.Conn, 1<<20)
+	c.Framer = http2.NewFramer(batch, nil)
 	write()
-	f.Framer = direct
+	c.Framer = direct
 	batch.Flush()
 }
 
 // OpenAndReset opens streams from id on, resets each at once, and returns the next id.
-func (f *HTTP2Conn) OpenAndReset(id uint32, calls int, path string, fields ...string) uint32 {
-	f.InOneWrite(func() {
+func (c *HTTP2Conn) OpenAndReset(id uint32, calls int, path string, fields ...string) uint32 {
+	c.InOneWrite(func() {
 		for range calls {
-			f.Open(id, path, true, fields...)
-			f.WriteRSTStream(id, http2.ErrCodeCancel)
+			c.Open(id, path, true, fields...)
+			c.WriteRSTStream(id, http2.ErrCodeCancel)
 			id += 2
 		}
 	})
@@ -128,10 +128,10 @@ func (f *HTTP2Conn) OpenAndReset(id uint32, calls int, path string, fields ...st
 
 // Timeline describes when each stream's body and reset arrive, up to the end of
 // the connection or of the wait.
-func (f *HTTP2Conn) Timeline(began time.Time, wait time.Duration) string {
-	f.SetDeadline(began.Add(wait))
+func (c *HTTP2Conn) Timeline(began time.Time, wait time.Duration) string {
+	c.SetDeadline(began.Add(wait))
 	var events []string
-	for event := f.Next(); event != "timeout" && event != "closed"; event = f.Next() {
+	for event := c.Next(); event != "timeout" && event != "closed"; event = c.Next() {
 		if strings.Contains(event, " data ") && !strings.HasSuffix(event, " data ") || strings.Contains(event, "reset INTERNAL") {
 			events = append(events, fmt.Sprint(event, " at ", time.Since(began)))
 		}

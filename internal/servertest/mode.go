@@ -75,6 +75,18 @@ func (m Mode) OnNetHTTP() Mode {
 	return m
 }
 
+// OnPortable returns the same network and protocol on Brisk's portable engine.
+func (m Mode) OnPortable() Mode {
+	m.Name, m.Portable = m.Name+"-portable", true
+	return m
+}
+
+// InMemory returns the same protocol with no sockets, for use inside synctest.Test.
+func (m Mode) InMemory() Mode {
+	m.Name, m.Network, m.Portable = m.Name+"-memory", "memory", true
+	return m
+}
+
 // Listen returns a listener on the mode's network. The caller closes it.
 func (m Mode) Listen(t testing.TB) net.Listener {
 	t.Helper()

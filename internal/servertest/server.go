@@ -27,7 +27,7 @@ var startTime = time.Now()
 type Server struct {
 	Mode     Mode
 	Listener net.Listener
-	// Log is the server's ErrorLog.
+	// Log is the server's ErrorLog, unless the test has set its own.
 	Log *testkit.Log
 	// Served receives the result of Serve.
 	Served chan error
@@ -42,8 +42,8 @@ func (m Mode) Serve(t testing.TB, h http.Handler) *Server {
 }
 
 // Start runs s until the test ends, or an http.Server with the same settings if
-// the mode says so. It sets Portable and ErrorLog, and also Protocols and
-// TLSConfig where the mode needs them and they are nil.
+// the mode says so. It sets Portable. It sets ErrorLog, Protocols and TLSConfig
+// where they are nil and the mode needs them.
 func (m Mode) Start(t testing.TB, s *brisk.Server) *Server {
 	t.Helper()
 	return m.StartOn(t, s, m.Listen(t))
@@ -52,7 +52,10 @@ func (m Mode) Start(t testing.TB, s *brisk.Server) *Server {
 // StartOn is Start with the test's own listener.
 func (m Mode) StartOn(t testing.TB, s *brisk.Server, l net.Listener) *Server {
 	ts := m.Attach(t, l)
-	s.Portable, s.ErrorLog = m.Portable, log.New(ts.Log, "", 0)
+	s.Portable = m.Portable
+	if s.ErrorLog == nil {
+		s.ErrorLog = log.New(ts.Log, "", 0)
+	}
 	if m.HTTP2 && !m.TLS && s.Protocols == nil {
 		s.Protocols = new(http.Protocols)
 		s.Protocols.SetHTTP1(true)
@@ -141,14 +144,15 @@ func (s *Server) SingleConnClient() *http.Client {
 }
 
 // NewRequest returns a request that ends with the test. The line is a method and
-// a path, as in "GET /", and headers are pairs of a name and a value.
+// a path, as in "GET /", and each header is a line such as "Accept: */*".
 func (s *Server) NewRequest(line string, body io.Reader, headers ...string) *http.Request {
 	s.t.Helper()
 	method, path, _ := strings.Cut(line, " ")
 	req, err := http.NewRequestWithContext(s.t.Context(), method, s.ExternalURL(path), body)
 	testkit.Check(s.t, err)
-	for i := 0; i < len(headers); i += 2 {
-		req.Header.Add(headers[i], headers[i+1])
+	for _, header := range headers {
+		name, value, _ := strings.Cut(header, ": ")
+		req.Header.Add(name, value)
 	}
 	return req
 }

@@ -36,12 +36,12 @@ func Browser(t testing.TB, url string, flags ...string) *exec.Cmd {
 // Browse returns the document that the browser makes of url.
 func Browse(t testing.TB, url string) string {
 	t.Helper()
-	var complaints bytes.Buffer
+	var stderr bytes.Buffer
 	cmd := Browser(t, url, "--dump-dom")
-	cmd.Stderr = &complaints
+	cmd.Stderr = &stderr
 	dom, err := cmd.Output()
 	if err != nil {
-		t.Fatalf("chromium: %v\n%s", err, &complaints)
+		t.Fatalf("chromium: %v\n%s", err, &stderr)
 	}
 	return string(dom)
 }

@@ -18,8 +18,8 @@ type Script struct {
 	Accepted atomic.Int32
 }
 
-// A Caller is a connection to a Script.
-type Caller struct {
+// A ScriptConn is a connection to a Script.
+type ScriptConn struct {
 	net.Conn
 	*bufio.Reader
 	// Number is 1 for the first connection.
@@ -27,21 +27,23 @@ type Caller struct {
 }
 
 // Read reads through the buffer.
-func (c *Caller) Read(p []byte) (int, error) { return c.Reader.Read(p) }
+func (c *ScriptConn) Read(p []byte) (int, error) { return c.Reader.Read(p) }
 
-// Head returns the next request's head as it was sent, or "" if there is none.
-func (c *Caller) Head() (head string) {
-	for !strings.HasSuffix(head, "\r\n\r\n") {
+// ReadHeader returns the next request's line and header as they were sent,
+// or "" if there is none.
+func (c *ScriptConn) ReadHeader() (header string) {
+	for !strings.HasSuffix(header, "\r\n\r\n") {
 		line, err := c.ReadString('\n')
-		if head += line; err != nil {
+		header += line
+		if err != nil {
 			return ""
 		}
 	}
-	return head
+	return header
 }
 
-// Request reads a whole request and reports whether there was one.
-func (c *Caller) Request() bool {
+// ReadRequest reads a whole request and reports whether there was one.
+func (c *ScriptConn) ReadRequest() bool {
 	r, err := http.ReadRequest(c.Reader)
 	if err == nil {
 		_, err = io.Copy(io.Discard, r.Body)
@@ -49,15 +51,15 @@ func (c *Caller) Request() bool {
 	return err == nil
 }
 
-// Say writes text.
-func (c *Caller) Say(text string) { io.WriteString(c.Conn, text) }
+// Send writes text.
+func (c *ScriptConn) Send(text string) { io.WriteString(c.Conn, text) }
 
-// Hold returns when the other side has closed.
-func (c *Caller) Hold() { io.Copy(io.Discard, c.Reader) }
+// WaitClosed returns when the other side has closed.
+func (c *ScriptConn) WaitClosed() { io.Copy(io.Discard, c.Reader) }
 
 // NewScript calls serve for each connection to a loopback port, and then closes
 // that. The end of the test closes them all.
-func NewScript(t testing.TB, serve func(*Caller)) *Script {
+func NewScript(t testing.TB, serve func(*ScriptConn)) *Script {
 	t.Helper()
 	l, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
@@ -68,10 +70,10 @@ func NewScript(t testing.TB, serve func(*Caller)) *Script {
 	running.Go(func() {
 		for c, err := l.Accept(); err == nil; c, err = l.Accept() {
 			defer c.Close()
-			caller := &Caller{c, bufio.NewReader(c), int(s.Accepted.Add(1))}
+			conn := &ScriptConn{c, bufio.NewReader(c), int(s.Accepted.Add(1))}
 			running.Go(func() {
 				defer c.Close()
-				serve(caller)
+				serve(conn)
 			})
 		}
 	})

@@ -111,15 +111,15 @@ func MainWithoutLeaks(m *testing.M) {
 	descriptors := Descriptors()
 	code := m.Run()
 	var leaked []string
-	if code == 0 && !poll(func() bool { leaked = strays(); return leaked == nil && Descriptors() <= descriptors }) {
+	if code == 0 && !poll(func() bool { leaked = otherGoroutines(); return leaked == nil && Descriptors() <= descriptors }) {
 		fmt.Printf("FAIL: leaked %d descriptors and %d goroutines\n%s\n", Descriptors()-descriptors, len(leaked), strings.Join(leaked, "\n\n"))
 		code = 1
 	}
 	os.Exit(code)
 }
 
-// strays returns the stacks of the other goroutines, but for the signal loop.
-func strays() (stacks []string) {
+// otherGoroutines returns the stacks of the other goroutines, but for the signal loop.
+func otherGoroutines() (stacks []string) {
 	buf := make([]byte, 4<<20)
 	for _, stack := range strings.Split(string(buf[:runtime.Stack(buf, true)]), "\n\n")[1:] {
 		if !strings.Contains(stack, "os/signal.") {
