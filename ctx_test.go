@@ -16,7 +16,7 @@ import (
 	"github.com/briskhttp/brisk/internal/testkit"
 )
 
-// nativeMirror answers with everything that a Ctx tells of its request.
+// echoNativeRequest answers with everything that a Ctx tells of its request.
 func echoNativeRequest(c brisk.Ctx) error {
 	var lines []string
 	for name, value := range c.Raw().Headers() {

@@ -18,7 +18,7 @@ import (
 	"github.com/briskhttp/brisk/internal/testkit"
 )
 
-// mirror answers with everything that a handler can see of its request.
+// echoRequest answers with everything that a handler can see of its request.
 func echoRequest(w http.ResponseWriter, r *http.Request) {
 	declared := fmt.Sprintf("%q", r.Trailer)
 	body, err := io.ReadAll(r.Body)
@@ -251,7 +251,7 @@ func longFile(t *testing.T) string {
 	return file
 }
 
-// withLast serves lastRequest itself, and everything else with h.
+// withLast serves servertest.LastRequest itself, and everything else with h.
 func withLast(h http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.URL.Path != "/last" {

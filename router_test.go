@@ -37,7 +37,7 @@ func randomRequest(rng *rand.Rand) string {
 		oneOf(rng, "GET", "GET", "POST", "HEAD", "PUT"), path+oneOf(rng, "", "", "/", "?q=1"), oneOf(rng, "x", "h.example", "h.example:80"))
 }
 
-// objection returns the text of the panic of f, without the places in it.
+// panicText returns the text of the panic of f, without the places in it.
 func panicText(f func()) (text string) {
 	defer func() {
 		if v := recover(); v != nil {

@@ -41,9 +41,7 @@ func TestIPv6(t *testing.T) {
 		t.Skipf("no IPv6 loopback: %v", err)
 	}
 	server := &brisk.Server{Handler: brisk.Handler(func(c brisk.Ctx) error { return c.Text(200, c.RemoteAddr()) })}
-	go server.Serve(l)
-	defer server.Close()
-	conn := servertest.Default.Attach(t, l).Dial()
+	conn := servertest.Default.StartOn(t, server, l).Dial()
 	conn.Send(servertest.Get("/")).Expect(200, conn.LocalAddr().String())
 }
 

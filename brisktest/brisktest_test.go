@@ -29,9 +29,7 @@ var path = brisk.Handler(func(c brisk.Ctx) error { return c.Text(200, c.Path()) 
 
 func expectPath(t *testing.T, client *http.Client, base string) {
 	res, err := client.Get(base + "/here")
-	if err != nil {
-		t.Fatal(err)
-	}
+	testkit.Check(t, err)
 	if body, _ := io.ReadAll(res.Body); string(body) != "/here" {
 		t.Errorf("got %q", body)
 	}

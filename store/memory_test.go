@@ -30,9 +30,7 @@ func fill(t *testing.T, m *store.Memory, prefix string, n, size int, ttl time.Du
 		} else {
 			err = m.Set(t.Context(), key, value, ttl)
 		}
-		if err != nil {
-			t.Fatal(err)
-		}
+		testkit.Check(t, err)
 	}
 }
 

@@ -244,9 +244,7 @@ func TestNothingIsAllocated(t *testing.T) {
 func TestBusyPoolLetsThePollerRun(t *testing.T) {
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
 	r, w, err := os.Pipe()
-	if err != nil {
-		t.Fatal(err)
-	}
+	testkit.Check(t, err)
 	defer r.Close()
 	defer w.Close()
 	if r.SetReadDeadline(time.Time{}) != nil {

@@ -60,14 +60,14 @@ func TestUploadedFilesAreRemoved(t *testing.T) {
 		parse(c.HTTP())
 		return nil
 	})
-	// A guest leaves its host's files alone.
-	host := func(w http.ResponseWriter, r *http.Request) {
+	// A native handler inside another handler leaves that one's files alone.
+	outer := func(w http.ResponseWriter, r *http.Request) {
 		err := r.ParseMultipartForm(1)
 		brisk.Handler(func(c brisk.Ctx) error { c.HTTP(); return nil }).ServeHTTP(httptest.NewRecorder(), r)
 		fmt.Fprint(w, err, files())
 	}
 	servertest.Run(t, servertest.HandlerModes, func(t *testing.T, mode servertest.Mode) {
-		for _, h := range []http.Handler{http.HandlerFunc(parse), native, http.HandlerFunc(host)} {
+		for _, h := range []http.Handler{http.HandlerFunc(parse), native, http.HandlerFunc(outer)} {
 			ts := mode.Serve(t, h)
 			res, err := ts.Client().Post(ts.URL("/"), form.FormDataContentType(), strings.NewReader(body.String()))
 			testkit.Check(t, err)

@@ -68,8 +68,7 @@ func TestHijackEndsAPendingReadButNotTheContext(t *testing.T) {
 	servertest.Run(t, servertest.HTTP1Modes, func(t *testing.T, mode servertest.Mode) {
 		mode.Serve(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			read := make(chan error)
-			go func() { _, err := io.ReadAll(r.Body); read <- err }()
-			time.Sleep(20 * time.Millisecond)
+			testkit.GoUntilBlocked(t, func() { _, err := io.ReadAll(r.Body); read <- err })
 			c, _, err := w.(http.Hijacker).Hijack()
 			testkit.Assert(err == nil)
 			fmt.Fprint(c, "HTTP/1.0 200 OK\r\n\r\n", <-read != nil, r.Context().Err())

@@ -9,7 +9,6 @@ import (
 	"net/url"
 	"os"
 	"testing"
-	"time"
 
 	"github.com/briskhttp/brisk"
 	"github.com/briskhttp/brisk/internal/servertest"
@@ -55,8 +54,7 @@ func TestCopyLeftWaitingOnAPipeDoesNotHoldTheConnection(t *testing.T) {
 		io.WriteString(sink, servertest.LongText[:1000])
 		conn := mode.Serve(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			w.Header().Set("Content-Length", "100000")
-			go io.Copy(w, source)
-			time.Sleep(50 * time.Millisecond)
+			testkit.GoUntilBlocked(t, func() { io.Copy(w, source) })
 		})).Dial()
 		_, err = io.ReadAll(conn.Send(servertest.Get("/")).Reader)
 		testkit.Check(t, err)

@@ -119,7 +119,7 @@ func TestComputingHandlersArePreemptedAfterAnIdleSpell(t *testing.T) {
 			for _, conn := range s.spinners {
 				if s.path == "/until-client-leaves" {
 					conn.Close()
-					testkit.Equal(t, "the handler's last words", testkit.Receive(t, s.lines, "the handler to end"), "left")
+					testkit.Equal(t, "the handler's output", testkit.Receive(t, s.lines, "the handler to end"), "left")
 				} else {
 					conn.Expect(200, "")
 				}
@@ -200,9 +200,7 @@ func TestPipelinedRepliesGoAtOnceWhileHandlersStaySlow(t *testing.T) {
 		}
 		return servertest.Pong(c)
 	})}
-	go server.Serve(l)
-	defer server.Close()
-	conn := servertest.Default.Attach(t, l).Dial()
+	conn := servertest.Default.StartOn(t, server, l).Dial()
 	for i := range 60 {
 		if i < 40 {
 			conn.Send(servertest.Get("/") + servertest.Get("/"))

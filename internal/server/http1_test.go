@@ -41,9 +41,7 @@ func TestPipelinedBatchIsOneWrite(t *testing.T) {
 	for _, timeout := range []time.Duration{0, time.Minute} {
 		l := &servertest.CountingListener{Listener: servertest.Default.Listen(t)}
 		server := &brisk.Server{Handler: servertest.Pong, ReadTimeout: timeout, WriteTimeout: timeout}
-		go server.Serve(l)
-		defer server.Close()
-		conn := servertest.Default.Attach(t, l).Dial()
+		conn := servertest.Default.StartOn(t, server, l).Dial()
 		// A pause of the whole process may split a batch, but not every one.
 		testkit.Eventually(t, "a batch that takes one write, with timeouts of "+timeout.String(), func() bool {
 			l.Writes.Store(0)

@@ -267,16 +267,18 @@ func TestHTTP2PeerThatNeverReadsIsCutOff(t *testing.T) {
 }
 
 func TestHTTP2ClientsThatGiveUpAreNotAFlood(t *testing.T) {
-	f := servertest.H2C.Serve(t, brisk.Handler(func(c brisk.Ctx) error { <-c.Context().Done(); return nil })).DialHTTP2()
-	for id := uint32(1); id < 12_000; id += 200 {
-		for i := uint32(0); i < 200; i += 2 {
-			f.Open(id+i, "/", true)
+	synctest.Test(t, func(t *testing.T) {
+		f := servertest.H2CMemory.Serve(t, brisk.Handler(func(c brisk.Ctx) error { <-c.Context().Done(); return nil })).DialHTTP2()
+		for id := uint32(1); id < 12_000; id += 200 {
+			for i := uint32(0); i < 200; i += 2 {
+				f.Open(id+i, "/", true)
+			}
+			f.Sync()
+			time.Sleep(15 * time.Millisecond)
+			for i := uint32(0); i < 200; i += 2 {
+				f.WriteRSTStream(id+i, http2.ErrCodeCancel)
+			}
+			f.Sync()
 		}
-		f.Sync()
-		time.Sleep(15 * time.Millisecond)
-		for i := uint32(0); i < 200; i += 2 {
-			f.WriteRSTStream(id+i, http2.ErrCodeCancel)
-		}
-		f.Sync()
-	}
+	})
 }

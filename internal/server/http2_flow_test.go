@@ -17,7 +17,7 @@ import (
 	"golang.org/x/net/http2"
 )
 
-// These tests are of flow control on a link with delay. Most run on a fake clock,
+// These tests are of flow control. Most run over a link with delay on a fake clock,
 // where only the link takes time, so they count round trips exactly.
 
 func TestHTTP2UnreadBodiesAreBoundedAndStallNoUpload(t *testing.T) {

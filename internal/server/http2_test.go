@@ -18,7 +18,7 @@ import (
 	"golang.org/x/net/http2"
 )
 
-// onHTTP2WithWaits runs a test that waits for seconds: on every kind at once or,
+// runSlowHTTP2 runs a test that waits for seconds: in every mode at once or,
 // in a short run, on a fake clock.
 func runSlowHTTP2(t *testing.T, test func(*testing.T, servertest.Mode)) {
 	if testing.Short() {

@@ -194,15 +194,15 @@ func TestHTTP2MemoryFollowsWhatIsHeldNow(t *testing.T) {
 		},
 	} {
 		var clients []*servertest.RawConn
-		var framers []*servertest.HTTP2Conn
+		var http2Conns []*servertest.HTTP2Conn
 		for range conns {
 			f := ts.DialHTTP2()
 			f.Open(1, "/", true)
 			f.Await("1 headers")
-			clients, framers = append(clients, f.RawConn), append(framers, f)
+			clients, http2Conns = append(clients, f.RawConn), append(http2Conns, f)
 		}
 		before := testkit.LiveHeap()
-		for _, f := range framers {
+		for _, f := range http2Conns {
 			burst(f)
 			*f = servertest.HTTP2Conn{} // the client's own buffers
 		}

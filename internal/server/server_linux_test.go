@@ -8,6 +8,7 @@ import (
 	"os"
 	"runtime"
 	"strings"
+	"sync"
 	"syscall"
 	"testing"
 	"time"
@@ -40,9 +41,12 @@ func TestIdleConnectionsHoldNoGoroutines(t *testing.T) {
 
 func TestWorkersRetireAfterABurst(t *testing.T) {
 	const burst = 100
+	var arrived sync.WaitGroup
+	arrived.Add(burst)
 	before := runtime.NumGoroutine()
 	ts := servertest.Default.Serve(t, brisk.Handler(func(c brisk.Ctx) error {
-		time.Sleep(200 * time.Millisecond)
+		arrived.Done()
+		arrived.Wait() // so that each request has a worker of its own
 		return servertest.Pong(c)
 	}))
 	var clients []*servertest.RawConn
@@ -82,16 +86,16 @@ func TestRunningOutOfDescriptors(t *testing.T) {
 		testkit.Check(t, syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit))
 		testkit.Check(t, syscall.Setrlimit(syscall.RLIMIT_NOFILE, &syscall.Rlimit{Cur: 1024, Max: limit.Max}))
 		defer syscall.Setrlimit(syscall.RLIMIT_NOFILE, &limit)
-		var hoard []*os.File
+		var files []*os.File
 		release := func(n int) {
-			for _, f := range hoard[:n] {
+			for _, f := range files[:n] {
 				f.Close()
 			}
-			hoard = hoard[n:]
+			files = files[n:]
 		}
-		defer func() { release(len(hoard)) }()
+		defer func() { release(len(files)) }()
 		for f, err := os.Open(os.DevNull); err == nil; f, err = os.Open(os.DevNull) {
-			hoard = append(hoard, f)
+			files = append(files, f)
 		}
 
 		release(1)
@@ -102,7 +106,7 @@ func TestRunningOutOfDescriptors(t *testing.T) {
 		// Enough to accept, but not to move the socket to the epoll engine.
 		release(1)
 		conn.Expect(200, "pong")
-		release(len(hoard))
+		release(len(files))
 		ts.Dial().Send(servertest.Get("/")).Expect(200, "pong")
 	})
 }
@@ -127,9 +131,7 @@ func TestHijackKeepsTheSocketsSettingsAndAddress(t *testing.T) {
 			seen <- fmt.Sprint(idle, " ", c.RemoteAddr())
 		})
 	})}
-	go server.Serve(l)
-	defer server.Close()
-	ts := servertest.Default.Attach(t, l)
+	ts := servertest.Default.StartOn(t, server, l)
 	conn := ts.Dial().Send(servertest.Get("/"))
 	<-entered
 	testkit.Equal(t, "hijacked", <-seen, fmt.Sprint("300 ", conn.LocalAddr()))

@@ -99,29 +99,32 @@ func TestHTTP2ShutdownWaitsForASlowReader(t *testing.T) {
 }
 
 func TestTLSNextProtoKeepsItsConnectionThroughShutdown(t *testing.T) {
-	server := &brisk.Server{
-		TLSConfig: &tls.Config{Certificates: []tls.Certificate{servertest.Certificate}},
-		TLSNextProto: map[string]func(*http.Server, *tls.Conn, http.Handler){
-			"h2": func(_ *http.Server, c *tls.Conn, _ http.Handler) { io.Copy(c, struct{ io.Reader }{c}) },
-		},
-	}
-	conn := servertest.H2.Start(t, server).Dial()
-	echo := func() {
-		line, err := conn.Send("hello\n").Reader.ReadString('\n')
-		testkit.Check(t, err)
-		testkit.Equal(t, "echo", line, "hello\n")
-	}
-	echo()
-	go server.Shutdown(t.Context())
-	time.Sleep(1200 * time.Millisecond)
-	echo()
+	runSlowHTTP2(t, func(t *testing.T, mode servertest.Mode) {
+		mode.TLS = true
+		server := &brisk.Server{
+			TLSConfig: &tls.Config{Certificates: []tls.Certificate{servertest.Certificate}},
+			TLSNextProto: map[string]func(*http.Server, *tls.Conn, http.Handler){
+				"h2": func(_ *http.Server, c *tls.Conn, _ http.Handler) { io.Copy(c, struct{ io.Reader }{c}) },
+			},
+		}
+		conn := mode.Start(t, server).Dial()
+		echo := func() {
+			line, err := conn.Send("hello\n").Reader.ReadString('\n')
+			testkit.Check(t, err)
+			testkit.Equal(t, "echo", line, "hello\n")
+		}
+		echo()
+		go server.Shutdown(t.Context())
+		time.Sleep(1200 * time.Millisecond) // past the time at which Shutdown closes a quiet connection
+		echo()
+	})
 }
 
 func TestShutdownWaitsForARequestThatKeepsArrivingButNotForEver(t *testing.T) {
 	const request = "GET / HTTP/1.1\r\nHost: a\r\n\r\n"
 	for timeout, served := range map[time.Duration]bool{time.Minute: true, 5 * time.Second: false} {
 		s := &brisk.Server{ReadHeaderTimeout: timeout, Handler: http.NotFoundHandler()}
-		inBubble(t, s, func(t *testing.T, c net.Conn) {
+		onFakeClock(t, s, func(t *testing.T, c net.Conn) {
 			go s.Shutdown(context.Background())
 			for i := range len(request) {
 				io.WriteString(c, request[i:i+1])

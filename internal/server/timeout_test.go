@@ -15,7 +15,6 @@ import (
 	"time"
 
 	"github.com/briskhttp/brisk"
-	"github.com/briskhttp/brisk/brisktest"
 	"github.com/briskhttp/brisk/internal/servertest"
 	"github.com/briskhttp/brisk/internal/testkit"
 	"golang.org/x/net/http2"
@@ -199,17 +198,12 @@ func TestTimeouts(t *testing.T) {
 	})
 }
 
-// inBubble serves on fake time, and gives test a connection.
-func inBubble(t *testing.T, s *brisk.Server, test func(t *testing.T, c net.Conn)) {
+// onFakeClock serves on a fake clock, and gives test a connection with no deadline.
+func onFakeClock(t *testing.T, s *brisk.Server, test func(t *testing.T, c net.Conn)) {
 	synctest.Test(t, func(t *testing.T) {
-		l := brisktest.NewListener()
-		s.Portable = true
-		go s.Serve(l)
-		defer s.Close()
-		c, err := l.DialContext(t.Context(), "", "")
-		testkit.Check(t, err)
-		defer c.Close()
-		test(t, c)
+		conn := servertest.Default.InMemory().Start(t, s).Dial()
+		conn.SetDeadline(time.Time{})
+		test(t, conn)
 	})
 }
 
@@ -223,7 +217,7 @@ func TestADeadlineSetOnTheRawConnectionHolds(t *testing.T) {
 			return err
 		}),
 	}
-	inBubble(t, s, func(t *testing.T, c net.Conn) {
+	onFakeClock(t, s, func(t *testing.T, c net.Conn) {
 		synctest.Wait()
 		io.WriteString(c, "POST / HTTP/1.1\r\nHost: a\r\nContent-Length: 2\r\n\r\na")
 		c.SetDeadline(time.Now().Add(5 * time.Second))
