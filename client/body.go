@@ -81,6 +81,8 @@ func (b *responseBody) Close() error {
 	defer b.mu.Unlock()
 	if cn := b.conn; b.err == nil && cn.skipBody() {
 		cn.finish()
+	} else if b.err == nil && b.std != nil && cn.worthDraining() {
+		go cn.drain()
 	} else if b.err == nil {
 		cn.close(nil)
 	}
@@ -139,6 +141,7 @@ func (cn *conn) skipBody() bool {
 	}
 	used, err := cn.decoder.Discard(cn.in[cn.start:cn.end])
 	cn.start += used
+	cn.closing = cn.closing || err != nil
 	return err == nil && cn.decoder.Done()
 }
 

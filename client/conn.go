@@ -265,7 +265,7 @@ func (cn *conn) readHead(res *Response, limit int) (size int, err error) {
 // openBody returns the stream of what follows the final head.
 func (cn *conn) openBody(call *call, res *Response, body *responseBody) io.ReadCloser {
 	head, length := &res.head, res.ContentLength
-	cn.stage, cn.closing = StageBody, cn.closing || head.Close
+	cn.stage, cn.closing = StageBody, cn.closing || head.Close || call.method == http.MethodConnect
 	switch {
 	case res.Status == http.StatusSwitchingProtocols && res.Header.Peek("Upgrade") != nil,
 		res.Status/100 == 2 && call.method == http.MethodConnect:
