@@ -54,6 +54,13 @@ type Server struct {
 	// trailers. If zero or less, it is [http.DefaultMaxHeaderBytes].
 	MaxHeaderBytes int
 
+	// MaxHeaderValueCount bounds the number of a request's header fields and,
+	// separately, of its trailers and of the names that Trailer announces. A field
+	// with a comma-separated list counts once. HTTP/2's pseudo-headers count too.
+	// If zero or less, it is the default of the net/http that the program is built
+	// with: 500 from Go 1.27, and no bound before.
+	MaxHeaderValueCount int
+
 	// TLSNextProto holds functions that take over a TLS connection which has
 	// agreed on their protocol. A map that is not nil and has no "h2" turns
 	// HTTP/2 off. An entry implies Portable.
@@ -80,8 +87,13 @@ type Server struct {
 	HTTP2 *http.HTTP2Config
 
 	// Protocols is the set of protocols to serve. If nil, it is HTTP/1, and
-	// HTTP/2 over TLS. UnencryptedHTTP2 adds HTTP/2 by prior knowledge.
+	// HTTP/2 over TLS. If empty, it is HTTP/1. UnencryptedHTTP2 adds HTTP/2 by
+	// prior knowledge.
 	Protocols *http.Protocols
+
+	// DisableClientPriority makes HTTP/2 ignore clients' priorities (RFC 9218), so
+	// that the responses on a connection share it equally.
+	DisableClientPriority bool
 
 	// Portable gives every connection a goroutine of its own, as happens anyway
 	// outside Linux and for listeners that wrap their connections. Set it if a
@@ -107,6 +119,7 @@ func (s *Server) config() *server.Config {
 		TLSConfig: s.TLSConfig, TLSNextProto: s.TLSNextProto, HTTP2: s.HTTP2, Protocols: s.Protocols,
 		ReadTimeout: s.ReadTimeout, ReadHeaderTimeout: s.ReadHeaderTimeout,
 		WriteTimeout: s.WriteTimeout, IdleTimeout: s.IdleTimeout, MaxHeaderBytes: s.MaxHeaderBytes,
+		MaxHeaderValueCount: s.MaxHeaderValueCount, DisableClientPriority: s.DisableClientPriority,
 		ConnState: s.ConnState, BaseContext: s.BaseContext, ConnContext: s.ConnContext, ErrorLog: s.ErrorLog,
 		Portable: s.Portable, DrainDelay: s.DrainDelay, DrainTimeout: s.DrainTimeout,
 	}

@@ -47,6 +47,8 @@ const (
 type BodyDecoder struct {
 	// Trailer holds the trailers of a chunked body once Done. It owns its bytes.
 	Trailer message.Block
+	// MaxTrailers bounds their number, if it is positive. Reset clears it.
+	MaxTrailers int
 
 	state    bodyState
 	chunked  bool
@@ -202,6 +204,8 @@ func (d *BodyDecoder) trailerLine(src []byte) (int, error) {
 	switch {
 	case err != nil:
 		return 0, err
+	case d.MaxTrailers > 0 && len(t.Fields) > d.MaxTrailers:
+		return 0, message.TooManyFields("trailers", d.MaxTrailers)
 	case done:
 		for _, f := range t.Fields {
 			if message.FramingField(t.Peek(f.Name)) {

@@ -3,6 +3,7 @@ package http1
 import (
 	"fmt"
 	"net/http"
+	"strings"
 
 	"github.com/briskhttp/brisk/internal/ablation"
 	"github.com/briskhttp/brisk/internal/message"
@@ -66,6 +67,26 @@ func (p *RequestParser) Parse(r *message.Request, buf []byte, limit int) (int, e
 		}
 	}
 	return 0, nil
+}
+
+// CheckFieldCount fails if r has more than limit fields, or is chunked and announces
+// more than limit trailers. Call it after every Parse, and prefer its error to that
+// of Parse, so that the result does not depend on how the input was cut.
+func CheckFieldCount(r *message.Request, limit int) error {
+	if len(r.Fields) > limit {
+		return message.TooManyFields("header fields", limit)
+	}
+	if r.ContentLength >= 0 {
+		return nil
+	}
+	names := 0
+	for i := r.Find("Trailer", 0); i >= 0; i = r.Find("Trailer", i+1) {
+		names += strings.Count(r.Peek(r.Fields[i].Value), ",") + 1
+	}
+	if names > limit {
+		return message.TooManyFields("trailers", limit)
+	}
+	return nil
 }
 
 func (p *RequestParser) requestLine(r *message.Request) (done bool, err error) {

@@ -10,6 +10,11 @@ import (
 type Config struct {
 	// MaxHead bounds the size of a header list, as RFC 9113 §6.5.2 counts it.
 	MaxHead int
+	// MaxFields bounds the fields of a header list and, separately, the names in its
+	// Trailer fields. Zero means no limit.
+	MaxFields int
+	// DisableClientPriority is as in http.Server.
+	DisableClientPriority bool
 	// These are as in http.Server, but zero means none.
 	HeadTimeout, IdleTimeout, ReadTimeout, WriteTimeout time.Duration
 

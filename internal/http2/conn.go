@@ -5,10 +5,10 @@
 // request (request.go), and queues those on the same workers (handlers.go). Serve
 // never waits for a handler or for the socket, so nothing can stall it.
 //
-// Streams put their frames in one buffer (reply.go), as room and windows allow
-// (wait.go), and whoever holds the role of flusher writes it (flush.go). While
-// streams are queued and quick, the flush waits a moment, so that their responses
-// leave in one system call.
+// Streams put their frames in one buffer (response.go), as room, windows (wait.go)
+// and priorities (priority.go) allow. One goroutine at a time writes that buffer to
+// the socket (flush.go). While quick handlers are queued, the flush is deferred so
+// that their responses share one system call.
 //
 // inflow.go bounds the memory that a peer can fill, and bounds.go the work that
 // it can cause. The connection's timeouts are in schedule.go, and those of streams
@@ -84,9 +84,10 @@ type Conn struct {
 	timer    *time.Timer
 	timerAt  instant
 
-	encoder encoder
-	out     output
-	waiting *[shortages]list.List // of *Stream; nil until one has waited
+	priorities priorities
+	encoder    encoder
+	out        output
+	waiting    *[shortages]list.List // of *Stream; nil until one has waited
 }
 
 // NewConn starts a connection, of whose preface the first seen bytes have been
@@ -115,7 +116,7 @@ func NewConn(config *Config, sock engine.Conn, seen int, handle func(*Stream)) *
 	}{
 		{settingMaxConcurrentStreams, uint32(config.maxStreams)}, {settingInitialWindowSize, uint32(config.streamWindow)},
 		{settingMaxFrameSize, uint32(config.maxFrame)}, {settingMaxHeaderListSize, uint32(config.MaxHead)},
-		{settingHeaderTableSize, config.decoderTable},
+		{settingHeaderTableSize, config.decoderTable}, {settingNoRFC7540Priorities, 1},
 	} {
 		settings = appendSetting(settings, s.id, s.value)
 	}

@@ -31,6 +31,8 @@ const (
 	goAwayFrame
 	windowUpdateFrame
 	continuationFrame
+
+	priorityUpdateFrame frameType = 0x10 // RFC 9218 §7.1
 )
 
 const (
@@ -49,6 +51,8 @@ const (
 	settingInitialWindowSize
 	settingMaxFrameSize
 	settingMaxHeaderListSize
+
+	settingNoRFC7540Priorities = 0x9 // RFC 9218 §2.1
 )
 
 type errorCode uint32

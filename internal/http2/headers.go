@@ -123,16 +123,16 @@ func (c *Conn) openStream(b *headerBlock, block []byte) *fault {
 	}
 	c.lastID = b.stream
 	s := newStream(c, b.stream)
-	c.builder.begin(&s.Request, c.config.MaxHead, false)
+	c.builder.begin(&s.Request, c.config, false)
 	if failure := c.decode(block); failure != nil {
 		return failure
 	}
+	if !c.builder.overLimit() { // or else the header is dropped
+		s.headBytes = c.builder.size
+	}
+	signals := c.builder.priority
 	var failure *fault
 	s.refusal, failure = c.builder.endRequest(b.endStream)
-	s.headBytes = c.builder.size
-	if s.headBytes > c.config.MaxHead {
-		s.headBytes = 0 // it has been dropped
-	}
 	switch {
 	case b.stream > c.lastAccepted():
 		// The GOAWAY has told the peer that this was not served.
@@ -145,6 +145,9 @@ func (c *Conn) openStream(b *headerBlock, block []byte) *fault {
 	case !c.canHold(s.headBytes):
 		c.reject(b.stream, errHeadsHeld)
 	default:
+		if !c.config.DisableClientPriority {
+			s.setPriority(c.priorities.forRequest(s.id, &signals))
+		}
 		s.open(b.endStream)
 	}
 	// One stream may follow the acknowledgement and yet have been opened before it.
@@ -154,7 +157,7 @@ func (c *Conn) openStream(b *headerBlock, block []byte) *fault {
 
 func (c *Conn) receiveTrailers(b *headerBlock, block []byte) *fault {
 	trailer := new(message.Request)
-	c.builder.begin(trailer, c.config.MaxHead, true)
+	c.builder.begin(trailer, c.config, true)
 	if failure := c.decode(block); failure != nil {
 		return failure
 	}

@@ -41,7 +41,7 @@ func (c *Conn) receive(f *frame) *fault {
 		return errContinuation
 	}
 	switch f.kind {
-	case settingsFrame, pingFrame, goAwayFrame:
+	case settingsFrame, pingFrame, goAwayFrame, priorityUpdateFrame:
 		if f.stream != 0 {
 			return errWrongStream
 		}
@@ -59,6 +59,8 @@ func (c *Conn) receive(f *frame) *fault {
 		return c.receiveFragment(f)
 	case priorityFrame:
 		return c.receivePriority(f)
+	case priorityUpdateFrame:
+		return c.receivePriorityUpdate(f)
 	case resetFrame:
 		return c.receiveReset(f)
 	case settingsFrame:
@@ -177,7 +179,8 @@ func (c *Conn) receiveSettings(f *frame) *fault {
 	window := c.peerStreamWindow
 	for b := f.payload; len(b) > 0; b = b[size:] {
 		switch id, value := binary.BigEndian.Uint16(b), binary.BigEndian.Uint32(b[2:]); {
-		case id == settingEnablePush && value > 1, id == settingMaxFrameSize && (value < defaultFrameSize || value > largestFrameSize):
+		case (id == settingEnablePush || id == settingNoRFC7540Priorities) && value > 1,
+			id == settingMaxFrameSize && (value < defaultFrameSize || value > largestFrameSize):
 			return errSetting
 		case id == settingInitialWindowSize && value > largestWindow:
 			return errWindowOverflow
@@ -193,7 +196,7 @@ func (c *Conn) receiveSettings(f *frame) *fault {
 			if s.sendWindow += change; s.sendWindow > largestWindow {
 				return errWindowOverflow
 			}
-			s.changed.Broadcast()
+			s.sendWindowChanged()
 		}
 	}
 	c.settled = true
@@ -240,7 +243,7 @@ func (c *Conn) receiveWindowUpdate(f *frame) *fault {
 		c.reject(f.stream, errWindowOverflow)
 	default:
 		s.sendWindow += more
-		s.changed.Broadcast()
+		s.sendWindowChanged()
 	}
 	return nil
 }

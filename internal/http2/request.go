@@ -13,13 +13,14 @@ import (
 
 // A malformed request (RFC 9113 §8.1.1) gets its stream reset.
 var (
-	errFieldName   = &fault{protocolError, "bad_field_name"}
-	errFieldValue  = &fault{protocolError, "bad_field_value"}
-	errHopField    = &fault{protocolError, "connection_specific_field"}
-	errPseudo      = &fault{protocolError, "bad_pseudo_header"}
-	errHost        = &fault{protocolError, "bad_host"}
-	errLength      = &fault{protocolError, "bad_content_length"}
-	errTrailerSize = &fault{enhanceYourCalm, "trailers_too_large"}
+	errFieldName    = &fault{protocolError, "bad_field_name"}
+	errFieldValue   = &fault{protocolError, "bad_field_value"}
+	errHopField     = &fault{protocolError, "connection_specific_field"}
+	errPseudo       = &fault{protocolError, "bad_pseudo_header"}
+	errHost         = &fault{protocolError, "bad_host"}
+	errLength       = &fault{protocolError, "bad_content_length"}
+	errTrailerSize  = &fault{enhanceYourCalm, "trailers_too_large"}
+	errTrailerCount = &fault{protocolError, "too_many_trailers"}
 )
 
 // connectionSpecific reports whether a field, named in lower case, has no place
@@ -52,6 +53,10 @@ type building struct {
 	size, limit int
 	failure     *fault
 
+	// As in net/http, the names in Trailer fields are counted apart from other fields.
+	fields, trailerNames, maxFields int
+	priority                        prioritySignals
+
 	pseudo    [4]string
 	seen      [4]bool
 	noPseudo  bool // a regular field has come, or these are trailers
@@ -63,19 +68,32 @@ type building struct {
 	fewCrumbs [8]string
 }
 
-func (b *requestBuilder) begin(r *message.Request, limit int, trailers bool) {
-	b.building = building{r: r, limit: limit, noPseudo: trailers, trailers: trailers}
+func (b *requestBuilder) begin(r *message.Request, config *Config, trailers bool) {
+	b.building = building{r: r, limit: config.MaxHead, maxFields: config.MaxFields, noPseudo: trailers, trailers: trailers}
 	b.cookies = b.fewCrumbs[:0]
 	b.decoder.SetEmitEnabled(true)
 }
 
 func (b *requestBuilder) field(f hpack.HeaderField) {
-	if b.size += len(f.Name) + len(f.Value) + fieldOverhead; b.size <= b.limit {
+	b.size += len(f.Name) + len(f.Value) + fieldOverhead
+	if f.Name == "trailer" {
+		b.trailerNames += strings.Count(f.Value, ",") + 1
+	} else {
+		b.fields++
+	}
+	over := b.overLimit()
+	if !over {
 		b.failure = b.take(f.Name, f.Value)
 	}
-	if b.size > b.limit || b.failure != nil {
+	if over || b.failure != nil {
 		b.decoder.SetEmitEnabled(false)
 	}
+}
+
+func (b *requestBuilder) overLimit() bool { return b.size > b.limit || b.tooManyFields() }
+
+func (b *requestBuilder) tooManyFields() bool {
+	return b.maxFields > 0 && max(b.fields, b.trailerNames) > b.maxFields
 }
 
 func (b *requestBuilder) take(name, value string) *fault {
@@ -109,6 +127,10 @@ func (b *requestBuilder) take(name, value string) *fault {
 	case name == "expect" && message.HasElement(value, "100-continue"):
 		b.r.Continue = true
 		return nil
+	case name == "priority":
+		b.priority.value, b.priority.present = value, true
+	case name == "via", name == "forwarded", name == "x-forwarded-for":
+		b.priority.intermediary = true
 	case name == "trailer":
 		b.r.Irregular = true
 	case name == "content-length" && b.length != "":
@@ -168,10 +190,13 @@ func (b *requestBuilder) endRequest(bodiless bool) (*message.Error, *fault) {
 	if b.length == "" && !bodiless {
 		r.ContentLength = -1
 	}
-	if b.size > b.limit {
+	if b.overLimit() {
 		*r = message.Request{ContentLength: -1}
 		if b.pseudo[pseudoMethod] == http.MethodHead {
 			r.Method = b.text(http.MethodHead)
+		}
+		if b.tooManyFields() {
+			return message.TooManyFields("header fields", b.maxFields), nil
 		}
 		return &message.Error{
 			Status: http.StatusRequestHeaderFieldsTooLarge,
@@ -212,6 +237,9 @@ func (b *requestBuilder) endTrailers() *fault {
 	defer b.release()
 	if b.size > b.limit {
 		return errTrailerSize
+	}
+	if b.tooManyFields() {
+		return errTrailerCount
 	}
 	return b.failure
 }

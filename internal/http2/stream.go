@@ -17,10 +17,11 @@ type Stream struct {
 	// Request does not change once the handler has it.
 	Request message.Request
 
-	conn      *Conn
-	id        uint32
-	refusal   *message.Error // the response, if no handler is to be asked
-	headBytes int
+	conn          *Conn
+	id            uint32
+	queuePosition int32          // in its heap of the sendQueue, from 1; 0 if it is not queued
+	refusal       *message.Error // the response, if no handler is to be asked
+	headBytes     int
 
 	// previous and next belong to the owner of the streamQueue that it is in.
 	previous, next *Stream
@@ -34,6 +35,8 @@ type Stream struct {
 	sendWindow, sent int64
 	begun, bodiless  bool // the response's head has been queued; it allows no body
 	succeeded        bool // its status is 2xx
+	priority         priority
+	awaitingTurn     bool // its handler is in awaitTurn
 	deadlines        deadlines
 
 	// Most heads fit here, which saves two allocations.
@@ -45,7 +48,7 @@ type Stream struct {
 var errFinished = errors.New("the HTTP/2 stream has ended")
 
 func newStream(c *Conn, id uint32) *Stream {
-	s := &Stream{conn: c, id: id}
+	s := &Stream{conn: c, id: id, priority: roundRobin}
 	s.Request.Buf, s.Request.Fields, s.changed.L = s.shortHead[:0], s.fewFields[:0], &c.mu
 	return s
 }

@@ -37,6 +37,9 @@ func (c *Conn) has(what shortage) bool {
 
 // wakeFirst is called when a shortage may have ended, or a queue has moved up.
 func (c *Conn) wakeFirst() {
+	if q := c.priorities.queue; q != nil {
+		q.wakeFirst()
+	}
 	if c.waiting == nil {
 		return
 	}
@@ -69,11 +72,17 @@ func (s *Stream) obstacle(data bool) (what shortage, waits bool) {
 // output and, for data, in both windows. It returns the stream's error.
 func (s *Stream) await(data bool) error {
 	c := s.conn
-	for what, waits := s.obstacle(data); waits; what, waits = s.obstacle(data) {
+	for {
+		if s.prioritized(data) {
+			return s.awaitTurn()
+		}
+		what, waits := s.obstacle(data)
+		if !waits {
+			break
+		}
 		// A wait for room is bounded by the timeout of the socket's write.
-		if s.deadlines.stall == never && (what == noShortage || what == noWindow) {
-			s.deadlines.stall = c.now().after(c.config.stallTimeout)
-			c.wakeBy(s.deadlines.stall)
+		if what == noShortage || what == noWindow {
+			s.startStallTimer()
 		}
 		c.flushSoon()
 		if what == noShortage {
@@ -86,6 +95,16 @@ func (s *Stream) await(data bool) error {
 	return s.err
 }
 
+// prioritized reports whether a frame waits in the sendQueue instead of the queues here.
+func (s *Stream) prioritized(data bool) bool { return data && s.conn.priorities.queue != nil }
+
+func (s *Stream) startStallTimer() {
+	if c := s.conn; s.deadlines.stall == never {
+		s.deadlines.stall = c.now().after(c.config.stallTimeout)
+		c.wakeBy(s.deadlines.stall)
+	}
+}
+
 // queueUp keeps the stream's place in a queue for as long as that is its obstacle.
 func (s *Stream) queueUp(what shortage, data bool) {
 	c := s.conn
@@ -93,7 +112,7 @@ func (s *Stream) queueUp(what shortage, data bool) {
 		c.waiting = new([shortages]list.List)
 	}
 	place := c.waiting[what].PushBack(s)
-	for still, waits := what, true; waits && still == what; still, waits = s.obstacle(data) {
+	for still, waits := what, true; waits && still == what && !s.prioritized(data); still, waits = s.obstacle(data) {
 		s.changed.Wait()
 	}
 	c.waiting[what].Remove(place)

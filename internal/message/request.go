@@ -5,6 +5,7 @@ package message
 
 import (
 	"bytes"
+	"fmt"
 	"net/http"
 	"net/url"
 	"strings"
@@ -21,6 +22,11 @@ func (e *Error) Error() string { return e.Reason }
 
 // BadRequest returns an Error with status 400.
 func BadRequest(reason string) *Error { return &Error{http.StatusBadRequest, reason} }
+
+// TooManyFields returns an Error with status 431. what is a plural, such as "trailers".
+func TooManyFields(what string, limit int) *Error {
+	return &Error{http.StatusRequestHeaderFieldsTooLarge, fmt.Sprintf("the request has more than %d %s", limit, what)}
+}
 
 var (
 	errTarget = BadRequest("malformed request target")

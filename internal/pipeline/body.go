@@ -30,9 +30,10 @@ type body struct {
 	owed bool
 }
 
-func (b *body) reset(r *message.Request, maxTrailers int) {
+func (b *body) reset(r *message.Request, config *Config) {
 	if r.ContentLength != 0 || !b.empty {
-		b.decoder.Reset(r.ContentLength, maxTrailers)
+		b.decoder.Reset(r.ContentLength, config.MaxHead)
+		b.decoder.MaxTrailers = config.MaxFields
 	}
 	b.err, b.empty, b.owed = nil, r.ContentLength == 0, r.Continue
 }

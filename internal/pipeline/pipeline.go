@@ -29,6 +29,7 @@ import (
 // Config is what the pipelines of one server share.
 type Config struct {
 	MaxHead                   int           // bytes of a head, or of trailers
+	MaxFields                 int           // fields of a header, or trailers; zero means no limit
 	ReadTimeout, WriteTimeout time.Duration // as in http.Server
 	KeepAlive                 func() bool   // whether a connection may take another request
 	Date                      func() string // the Date field, for the pipeline's own responses
@@ -132,6 +133,11 @@ func (p *Pipeline) Next() bool {
 		p.startReadTimeout()
 	}
 	size, err := p.parser.Parse(&p.Request, unread, p.config.MaxHead)
+	if p.config.MaxFields > 0 {
+		if tooMany := http1.CheckFieldCount(&p.Request, p.config.MaxFields); tooMany != nil {
+			err = tooMany
+		}
+	}
 	switch {
 	case err != nil:
 		p.startWriteTimeout()
@@ -147,7 +153,7 @@ func (p *Pipeline) Next() bool {
 	}
 	p.in.pin(size)
 	p.answering = true
-	p.body.reset(&p.Request, p.config.MaxHead)
+	p.body.reset(&p.Request, p.config)
 	if p.in.deep && (len(unread) == size || !p.arrived()) {
 		// The handler may wait for long, and must not keep the deep buffer meanwhile.
 		p.Request.Buf = bytes.Clone(p.Request.Buf)

@@ -215,7 +215,8 @@ func (p *Pipeline) chooseFraming(head *message.Response) (extra string) {
 	if head.HopFields {
 		wish = readWishes(head)
 	}
-	tunnel := head.Status/100 == 2 && p.Request.Is(http.MethodConnect)
+	connect := p.Request.Is(http.MethodConnect)
+	tunnel := connect && head.Status/100 == 2
 	switch {
 	case !message.BodyAllowed(head.Status) || p.Request.Is(http.MethodHead):
 		r.framing = noBody
@@ -228,7 +229,9 @@ func (p *Pipeline) chooseFraming(head *message.Response) (extra string) {
 	default:
 		r.framing = byChunks
 	}
-	r.closing = r.closing || r.framing == byClose || p.Request.Close || wish.close || !p.config.KeepAlive()
+	// Bytes sent behind a refused CONNECT were meant for the tunnel, and must not be
+	// read as requests.
+	r.closing = r.closing || r.framing == byClose || connect || p.Request.Close || wish.close || !p.config.KeepAlive()
 
 	// A switch of protocols, or a tunnel, is not the end of the connection.
 	announce := r.closing && !wish.close && !tunnel && head.Status != http.StatusSwitchingProtocols

@@ -33,7 +33,9 @@ type Config struct {
 
 	Addr                         string
 	DisableGeneralOptionsHandler bool
+	DisableClientPriority        bool
 	MaxHeaderBytes               int
+	MaxHeaderValueCount          int
 	HTTP2                        *http.HTTP2Config
 	Protocols                    *http.Protocols
 	Portable                     bool
@@ -53,13 +55,15 @@ type Config struct {
 
 // asHTTPServer returns what handlers find under http.ServerContextKey.
 func (c *Config) asHTTPServer() *http.Server {
-	return &http.Server{
+	s := &http.Server{
 		Addr: c.Addr, Handler: *c.Handler, DisableGeneralOptionsHandler: c.DisableGeneralOptionsHandler,
 		TLSConfig: c.TLSConfig, TLSNextProto: c.TLSNextProto, HTTP2: c.HTTP2, Protocols: c.Protocols,
 		ReadTimeout: c.ReadTimeout, ReadHeaderTimeout: c.ReadHeaderTimeout,
 		WriteTimeout: c.WriteTimeout, IdleTimeout: c.IdleTimeout, MaxHeaderBytes: c.MaxHeaderBytes,
 		ConnState: c.ConnState, BaseContext: c.BaseContext, ConnContext: c.ConnContext, ErrorLog: c.ErrorLog,
 	}
+	c.copyNewerFields(s)
+	return s
 }
 
 func (c *Config) handler() http.Handler {
@@ -70,11 +74,11 @@ func (c *Config) handler() http.Handler {
 }
 
 func (c *Config) protocols() (p http.Protocols) {
-	if c.Protocols != nil {
+	if c.Protocols != nil && *c.Protocols != (http.Protocols{}) {
 		return *c.Protocols
 	}
 	p.SetHTTP1(true)
-	p.SetHTTP2(c.TLSNextProto == nil || c.TLSNextProto["h2"] != nil)
+	p.SetHTTP2(c.Protocols == nil && (c.TLSNextProto == nil || c.TLSNextProto["h2"] != nil))
 	return p
 }
 
@@ -93,6 +97,14 @@ func (c *Config) maxHeaderBytes() int {
 		return http.DefaultMaxHeaderBytes
 	}
 	return min(c.MaxHeaderBytes, math.MaxInt32/2)
+}
+
+// maxHeaderValueCount returns zero if there is no limit.
+func (c *Config) maxHeaderValueCount() int {
+	if c.MaxHeaderValueCount <= 0 {
+		return defaultMaxHeaderValueCount
+	}
+	return c.MaxHeaderValueCount
 }
 
 func (c *Config) readHeaderTimeout() time.Duration {

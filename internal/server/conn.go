@@ -111,10 +111,15 @@ func (c *conn) negotiate(expired bool) (open bool) {
 	if secure := c.sock.TLS(); secure != nil {
 		return c.negotiateTLS(secure)
 	}
-	if wrapper, ok := c.accepted.(interface{ ConnectionState() tls.ConnectionState }); ok {
-		c.tls = new(wrapper.ConnectionState())
-	}
 	protocols := c.listener.protocols
+	if wrapper, ok := c.accepted.(connectionStater); ok {
+		if !c.readTLSState(wrapper) {
+			return false
+		}
+		if c.tls.NegotiatedProtocol == "h2" && protocols.HTTP2() {
+			return c.startHTTP2(0, nil)
+		}
+	}
 	if protocols.HTTP1() {
 		return c.startHTTP1(expired)
 	}

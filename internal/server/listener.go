@@ -44,6 +44,7 @@ func newListener(s *Server, l net.Listener, config *Config) *listener {
 	}
 	ln.http1 = pipeline.Config{
 		MaxHead:      config.maxHeaderBytes(),
+		MaxFields:    config.maxHeaderValueCount(),
 		ReadTimeout:  config.ReadTimeout,
 		WriteTimeout: config.WriteTimeout,
 		KeepAlive:    s.keepsAlive,
@@ -51,6 +52,7 @@ func newListener(s *Server, l net.Listener, config *Config) *listener {
 	}
 	ln.http2 = http2.Config{
 		MaxHead:      config.maxHeaderBytes(),
+		MaxFields:    config.maxHeaderValueCount(),
 		HeadTimeout:  config.readHeaderTimeout(),
 		IdleTimeout:  config.idleTimeout(),
 		ReadTimeout:  config.ReadTimeout,
@@ -59,6 +61,8 @@ func newListener(s *Server, l net.Listener, config *Config) *listener {
 		Panicked:     func(v any) { errlog.Panic(config.ErrorLog, "an HTTP/2 connection", v) },
 		Stopped:      s.Stopped,
 		Date:         s.date.now,
+
+		DisableClientPriority: config.DisableClientPriority,
 	}
 	ln.http2.Tune(config.HTTP2)
 	ln.states.New = func() any { return newRequestState(ln) }

@@ -68,7 +68,7 @@ func (c *conn) negotiateTLS(secure *tls.Conn) (open bool) {
 }
 
 // handshake makes the TLS handshake and reports whether it succeeded.
-func (c *conn) handshake(secure *tls.Conn) bool {
+func (c *conn) handshake(secure handshaker) bool {
 	s, config := c.listener.server, c.listener.config
 	if limit := config.handshakeTimeout(); limit > 0 {
 		c.sock.SetDeadline(c.opened.Add(limit))
