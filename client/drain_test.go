@@ -23,11 +23,11 @@ func roundTripAndClose(t *testing.T, c *client.Client, method, url string) {
 
 func TestClosingABodyEarlyKeepsTheConnection(t *testing.T) {
 	closed := make(chan bool)
-	server := testkit.NewScript(t, func(c *testkit.Caller) {
-		for c.Request() {
-			c.Say("HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n")
+	server := testkit.NewScript(t, func(c *testkit.ScriptConn) {
+		for c.ReadRequest() {
+			c.Send("HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n")
 			<-closed
-			c.Say("1\r\na\r\n0\r\nSum: 1\r\n\r\n")
+			c.Send("1\r\na\r\n0\r\nSum: 1\r\n\r\n")
 		}
 	})
 	c := &client.Client{MaxConnsPerHost: 1}
@@ -49,10 +49,10 @@ func TestResponsesThatEndTheConnection(t *testing.T) {
 		"a refused CONNECT":  {http.MethodConnect, "HTTP/1.1 403 Forbidden\r\nContent-Length: 0\r\n\r\n"},
 	} {
 		ended := make(chan bool, 1)
-		server := testkit.NewScript(t, func(c *testkit.Caller) {
-			c.Head()
-			c.Say(test.response)
-			c.Hold()
+		server := testkit.NewScript(t, func(c *testkit.ScriptConn) {
+			c.ReadHeader()
+			c.Send(test.response)
+			c.WaitClosed()
 			ended <- true
 		})
 		roundTripAndClose(t, new(client.Client), test.method, server.URL)
