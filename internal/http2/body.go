@@ -7,21 +7,21 @@ import (
 	"github.com/briskhttp/brisk/internal/message"
 )
 
-// maxUnwanted is how much of a body is thrown away, once its response is complete,
-// before the peer is told to stop.
-const maxUnwanted = 32 << 10
+// maxDiscard is how much of a body is discarded after its response is complete, before
+// the stream is reset.
+const maxDiscard = 32 << 10
 
-// input is a request's body on its way to the handler.
+// input buffers a request's body for the handler.
 type input struct {
-	buf      byteQueue // never more than the window allowed
-	received int64
-	trailer  *message.Block
-	ended    bool  // the peer has sent all of it
-	err      error // fails reads once buf is empty
-	unwanted int64 // bytes thrown away, as maxUnwanted counts them
-	dropping bool
-	owed     bool // the peer is waiting for a 100
-	flow     streamInflow
+	buf           byteQueue // never more than the window allowed
+	received      int64
+	trailer       *message.Block
+	ended         bool  // the peer has sent all of it
+	err           error // fails reads once buf is empty
+	discarded     int64 // bytes discarded, as maxDiscard counts them
+	discarding    bool
+	needsContinue bool // the peer is waiting for a 100
+	flow          streamInflow
 }
 
 // receiveData takes a frame whose size, padding included, has been charged to
@@ -30,14 +30,14 @@ func (s *Stream) receiveData(f *frame, size int64) {
 	c, in, kept := s.conn, &s.in, int64(0)
 	in.flow.used, in.received = in.flow.used+size, in.received+int64(len(f.payload))
 	switch declared := s.Request.ContentLength; {
-	case s.overdrawn():
+	case s.exceedsWindow():
 		c.reject(s.id, errWindowExceeded)
 		return
 	case declared >= 0 && in.received > declared:
 		c.reject(s.id, errBodyLength)
 		return
-	case in.dropping || in.err != nil:
-		in.unwanted += size
+	case in.discarding || in.err != nil:
+		in.discarded += size
 	default:
 		in.buf.write(f.payload)
 		kept = int64(len(f.payload))
@@ -47,8 +47,8 @@ func (s *Stream) receiveData(f *frame, size int64) {
 	switch {
 	case f.has(flagEndStream):
 		s.endInput()
-	case s.handler == handlerDone && in.unwanted > maxUnwanted:
-		s.stopSender()
+	case s.handler == handlerDone && in.discarded > maxDiscard:
+		s.resetAfterResponse()
 	default:
 		s.credit(size - kept)
 	}
@@ -66,12 +66,12 @@ func (s *Stream) endInput() {
 	}
 }
 
-// excused returns how much of the body does not count against maxUnwanted: the
-// window that is open when the response ends, since that may be used before the response
-// is seen. curl loses a response if the reset arrives with it. But after a success it
-// goes on sending, and hangs on a reset that comes later, so a body that cannot
-// end within that window is not excused.
-func (s *Stream) excused() int64 {
+// discardAllowance returns how much of the body does not count against maxDiscard: the
+// window that is open when the response ends, since the peer may use it before it sees
+// the response. curl loses a response if the reset arrives with it. But after a 2xx it
+// keeps sending, and hangs on a reset that comes later, so a body that cannot end within
+// that window gets no allowance.
+func (s *Stream) discardAllowance() int64 {
 	window := max(0, s.conn.advertisedWindow()-s.in.flow.used)
 	declared := s.Request.ContentLength
 	if s.succeeded && (declared < 0 || declared-s.in.received > window) {
@@ -80,13 +80,13 @@ func (s *Stream) excused() int64 {
 	return window
 }
 
-// stopSender ends a request whose response is complete (RFC 9113 §8.1).
-func (s *Stream) stopSender() { s.reset(noError, errFinished) }
+// resetAfterResponse ends a request whose response is complete (RFC 9113 §8.1).
+func (s *Stream) resetAfterResponse() { s.reset(noError, errFinished) }
 
-// dropInput throws away the body, now and as it comes.
-func (s *Stream) dropInput() {
+// discardInput discards the buffered body, and any that arrives later.
+func (s *Stream) discardInput() {
 	c, in := s.conn, &s.in
-	in.dropping = true
+	in.discarding = true
 	if unread := in.buf.len; unread > 0 {
 		in.buf.clear()
 		c.addBuffered(-int64(unread))
@@ -101,8 +101,8 @@ func (s *Stream) Read(p []byte) (n int, err error) {
 	c, in := s.conn, &s.in
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if in.owed {
-		in.owed = false
+	if in.needsContinue {
+		in.needsContinue = false
 		if err := s.inform(http.StatusContinue, nil); err != nil {
 			return 0, err
 		}
@@ -143,7 +143,7 @@ func (s *Stream) CloseRead() (ended bool) {
 	defer s.conn.mu.Unlock()
 	s.in.err = http.ErrBodyReadAfterClose
 	s.credit(int64(s.in.buf.len))
-	s.dropInput()
+	s.discardInput()
 	s.changed.Broadcast()
 	s.conn.flushSoon()
 	return s.in.ended

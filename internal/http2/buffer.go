@@ -5,9 +5,9 @@ import (
 	"sync"
 )
 
-// A buffer is pooled memory whose capacity is a power of two. Its owner frees it
-// as soon as it is empty, so a connection keeps nothing for the sake of bytes that
-// have gone, and a busy one allocates nothing. A nil *buffer is empty.
+// A buffer is pooled memory whose capacity is a power of two. Its owner frees it as soon
+// as it is empty, so an idle connection holds no memory for past traffic, and a busy one
+// allocates nothing. A nil *buffer is empty.
 type buffer struct {
 	data []byte
 	next *buffer // in a byteQueue

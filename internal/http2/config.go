@@ -30,7 +30,7 @@ type Config struct {
 	decoderTable, encoderTable uint32
 	pingAfter, pingTimeout     time.Duration
 	stallTimeout               time.Duration
-	piecewise                  bool // write in pieces, each with its own deadline
+	splitWrites                bool // write in pieces, each with its own deadline
 	countError                 func(string)
 
 	// For inflow.go.
@@ -70,18 +70,18 @@ func (c *Config) Tune(user *http.HTTP2Config) {
 		}
 		return v
 	}
-	const largestTable = 4<<20 - 1
-	c.maxStreams = within(user.MaxConcurrentStreams, 1, largestStreamID, defaultMaxStreams)
-	c.maxFrame = within(min(user.MaxReadFrameSize, largestFrameSize), defaultFrameSize, largestFrameSize, defaultFrameSize)
-	c.decoderTable = uint32(within(user.MaxDecoderHeaderTableSize, 1, largestTable, defaultTableSize))
-	c.encoderTable = uint32(within(user.MaxEncoderHeaderTableSize, 1, largestTable, defaultTableSize))
+	const maxTableSize = 4<<20 - 1
+	c.maxStreams = within(user.MaxConcurrentStreams, 1, maxStreamID, defaultMaxStreams)
+	c.maxFrame = within(min(user.MaxReadFrameSize, maxFrameSize), defaultFrameSize, maxFrameSize, defaultFrameSize)
+	c.decoderTable = uint32(within(user.MaxDecoderHeaderTableSize, 1, maxTableSize, defaultTableSize))
+	c.encoderTable = uint32(within(user.MaxEncoderHeaderTableSize, 1, maxTableSize, defaultTableSize))
 
 	c.sizeWindows(
-		int64(within(user.MaxReceiveBufferPerStream, 1, largestWindow, 0)),
-		int64(within(user.MaxReceiveBufferPerConnection, defaultWindow, largestWindow, 0)))
+		int64(within(user.MaxReceiveBufferPerStream, 1, maxWindowSize, 0)),
+		int64(within(user.MaxReceiveBufferPerConnection, defaultWindow, maxWindowSize, 0)))
 
 	c.pingAfter, c.pingTimeout = max(user.SendPingTimeout, 0), cmp.Or(max(user.PingTimeout, 0), defaultPingTimeout)
-	c.piecewise = user.WriteByteTimeout > 0
+	c.splitWrites = user.WriteByteTimeout > 0
 	c.stallTimeout = max(cmp.Or(user.WriteByteTimeout, defaultStallTimeout), 0)
 	c.countError = user.CountError
 }
@@ -93,7 +93,7 @@ func (c *Config) sizeWindows(perStream, perConn int64) {
 	if perStream > 0 {
 		c.fixedWindows, c.streamWindow, c.maxStreamWindow = true, perStream, perStream
 		enough := streams*max(perStream, defaultWindow) + c.margin
-		c.maxBuffered = cmp.Or(perConn, min(enough, max(defaultMaxBuffered, 2*perStream), largestWindow))
+		c.maxBuffered = cmp.Or(perConn, min(enough, max(defaultMaxBuffered, 2*perStream), maxWindowSize))
 	} else {
 		c.maxBuffered = cmp.Or(perConn, defaultMaxBuffered)
 		c.streamWindow, c.maxStreamWindow = defaultStreamWindow, max(c.maxBuffered/4, defaultStreamWindow)
@@ -109,8 +109,8 @@ func (c *Config) sizeWindows(perStream, perConn int64) {
 	}
 }
 
-func (c *Config) count(f *fault) {
+func (c *Config) count(perr *peerError) {
 	if c.countError != nil {
-		c.countError(f.name)
+		c.countError(perr.name)
 	}
 }

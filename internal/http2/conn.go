@@ -1,18 +1,18 @@
 // Package http2 is the server's side of HTTP/2 (RFC 9113), on the engine.
 //
 // A connection has no goroutine of its own. When it has input, a worker calls
-// [Conn.Serve], which reads the frames (receive.go), makes a [Stream] of each
-// request (request.go), and queues those on the same workers (handlers.go). Serve
-// never waits for a handler or for the socket, so nothing can stall it.
+// [Conn.Serve], which reads the frames (receive.go), makes a [Stream] for each request
+// (request.go), and queues those on the same workers (handlers.go). Serve never waits
+// for a handler or for the socket, so nothing can stall it.
 //
 // Streams put their frames in one buffer (response.go), as room, windows (wait.go)
 // and priorities (priority.go) allow. One goroutine at a time writes that buffer to
 // the socket (flush.go). While quick handlers are queued, the flush is deferred so
 // that their responses share one system call.
 //
-// inflow.go bounds the memory that a peer can fill, and bounds.go the work that
-// it can cause. The connection's timeouts are in schedule.go, and those of streams
-// and writes in deadline.go.
+// inflow.go bounds the memory that a peer can fill, and bounds.go the work that it can
+// cause. The connection's timeouts and graceful shutdown are in timeouts.go, and the
+// deadlines of streams and writes in deadline.go.
 package http2
 
 import (
@@ -31,11 +31,11 @@ import (
 type Outcome uint8
 
 const (
-	// Open: it goes on.
+	// Open: it stays open.
 	Open Outcome = iota
-	// Linger: its last frame has been written; close it gently.
+	// Linger: its last frame has been written; half-close it and discard its input.
 	Linger
-	// Close: it is broken.
+	// Close: it has failed.
 	Close
 )
 
@@ -47,47 +47,47 @@ type Conn struct {
 	began  time.Time
 
 	// These belong to Serve.
-	preface     string  // the part that has yet to come
-	partial     *buffer // the start of a frame
-	settled     bool    // the peer's first SETTINGS has come
-	acked       bool    // and it has acknowledged ours
-	limitUnseen bool    // it may have opened its next stream without knowing our limit
-	decoder     *hpack.Decoder
-	decoded     bool // the decoder has been used in this turn
-	block       headerBlock
-	builder     requestBuilder
-	ready       streamQueue // to be queued at the end of the turn
-	lastID      uint32      // the highest stream that the peer has opened
-	skipped     [2]uint32   // the last streams that it passed over lie between these
-	schedule    schedule
+	preface       string  // the part not yet received
+	partial       *buffer // the start of a frame
+	sawSettings   bool    // the peer's first SETTINGS has arrived
+	settingsAcked bool    // and it has acknowledged ours
+	limitUnseen   bool    // it may have opened its next stream without knowing our limit
+	decoder       *hpack.Decoder
+	decoded       bool // the decoder has been used in this call of Serve
+	block         headerBlock
+	builder       requestBuilder
+	ready         streamQueue // to be passed to workers before Serve returns
+	lastID        uint32      // the highest stream that the peer has opened
+	skipped       [2]uint32   // the last stream IDs that it skipped lie between these
+	timeouts      connTimeouts
 
 	// mu guards the rest, and every Stream. It is never held during I/O.
-	mu          sync.Mutex
-	streams     map[uint32]*Stream // those that may still send or receive
-	busy        int                // those, and any whose handler is still running
-	mostStreams int                // the size that the map has grown to
-	handlers    handlers
-	heldHeads   int64 // bytes of the busy streams' heads
-	idleSince   time.Time
-	resetByUs   recentStreams
-	budget      budget
-	leaving     leaving
-	lastTaken   uint32 // the highest stream that will be served, once leaving is final
-	dead        bool
-	sent        int64 // bytes of responses
+	mu           sync.Mutex
+	streams      map[uint32]*Stream // those that may still send or receive
+	busy         int                // those, and any whose handler is still running
+	peakStreams  int                // the size that the map has grown to
+	handlers     handlers
+	headerBytes  int64 // bytes of the busy streams' headers
+	idleSince    time.Time
+	resetByUs    recentStreams
+	budget       budget
+	goAwayState  goAwayState
+	goAwayLastID uint32 // the highest stream that will be served, in goAwayFinal
+	closed       bool
+	sent         int64 // bytes of responses
 
 	sendWindow, peerStreamWindow int64
-	windowShut                   instant // when sendWindow was last used up
+	windowEmptyAt                instant // when sendWindow was last used up
 	inflow                       inflow
 
-	turnTime instant // when the latest input was read
-	timer    *time.Timer
-	timerAt  instant
+	inputTime instant // when the latest input was read
+	timer     *time.Timer
+	timerAt   instant
 
 	priorities priorities
 	encoder    encoder
 	out        output
-	waiting    *[shortages]list.List // of *Stream; nil until one has waited
+	waiting    *[numWaitReasons]list.List // of *Stream; nil until one has waited
 }
 
 // NewConn starts a connection, of whose preface the first seen bytes have been
@@ -98,7 +98,7 @@ func NewConn(config *Config, sock engine.Conn, seen int, handle func(*Stream)) *
 	c := &Conn{
 		config: config, sock: sock, handle: handle, began: now, preface: Preface[seen:],
 		streams: make(map[uint32]*Stream), idleSince: now, limitUnseen: true, timerAt: never,
-		schedule:   schedule{heard: now, headBegan: now},
+		timeouts:   connTimeouts{lastInput: now, headerStart: now},
 		budget:     budget{frames: fullBudget, streams: fullBudget, earlyResets: earlyResetBurst, refilled: now},
 		sendWindow: defaultWindow, peerStreamWindow: defaultWindow,
 		inflow: inflow{window: defaultWindow, streamWindow: config.streamWindow, reserve: config.reserve},
@@ -120,7 +120,7 @@ func NewConn(config *Config, sock engine.Conn, seen int, handle func(*Stream)) *
 	} {
 		settings = appendSetting(settings, s.id, s.value)
 	}
-	c.control(settingsFrame, 0, settings)
+	c.queueControl(settingsFrame, 0, settings)
 	c.addBuffered(0) // opens the connection's window
 	return c
 }
@@ -129,26 +129,26 @@ type readBuffer [64 << 10]byte
 
 var readBuffers = sync.Pool{New: func() any { return new(readBuffer) }}
 
-// Serve deals with the input that has arrived, and with any timeout that has
-// run out. If early is not empty it is that input, and the socket is not read.
+// Serve processes the input that has arrived, and any timeout that has expired. If early
+// is not empty it is that input, and the socket is not read.
 func (c *Conn) Serve(early []byte) Outcome {
 	if len(early) == 0 {
 		buf := readBuffers.Get().(*readBuffer)
 		defer readBuffers.Put(buf)
 		n, err := c.sock.Poll(buf[:])
 		if err != nil {
-			return c.broken()
+			return c.closeSocket()
 		}
 		early = buf[:n]
 	}
-	over, f := c.turn(early, time.Now())
+	over, perr := c.processInput(early, time.Now())
 	for c.ready.first != nil {
 		s := c.ready.first
 		c.ready.remove(s)
 		c.sock.Go(s)
 	}
-	if f != nil || over {
-		return c.end(f)
+	if perr != nil || over {
+		return c.end(perr)
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -156,26 +156,27 @@ func (c *Conn) Serve(early []byte) Outcome {
 	return Open
 }
 
-// turn reports whether the connection is over, or the fault that ends it.
-func (c *Conn) turn(input []byte, now time.Time) (over bool, f *fault) {
+// processInput reports whether the connection is over, or returns the error that ends
+// it.
+func (c *Conn) processInput(input []byte, now time.Time) (over bool, perr *peerError) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if len(input) > 0 {
-		c.schedule.heard, c.schedule.pinged = now, false
-		c.turnTime = instant(now.Sub(c.began))
+		c.timeouts.lastInput, c.timeouts.pinged = now, false
+		c.inputTime = instant(now.Sub(c.began))
 		c.budget.refill(now)
-		f = c.frames(input)
-		if f != nil {
-			return false, f
+		perr = c.processFrames(input)
+		if perr != nil {
+			return false, perr
 		}
 		c.unpinInput()
-		c.fillPlaces()
+		c.fillSlots()
 	}
-	return c.keepTime(now)
+	return c.checkTimeouts(now)
 }
 
-// frames takes the whole frames out of input, and keeps the rest.
-func (c *Conn) frames(input []byte) *fault {
+// processFrames takes the whole frames out of input, and keeps the rest.
+func (c *Conn) processFrames(input []byte) *peerError {
 	if n := min(len(c.preface), len(input)); n > 0 {
 		if string(input[:n]) != c.preface[:n] {
 			return errPreface
@@ -184,22 +185,22 @@ func (c *Conn) frames(input []byte) *fault {
 	}
 	for len(input) > 0 {
 		whole := input
-		if c.partial != nil || len(input) < frameHeadSize || len(input) < frameHeadSize+frameLength(input) {
-			// Only the bytes of the frame that was cut are copied.
-			size := frameHeadSize
-			if c.partial.len() >= frameHeadSize {
+		if c.partial != nil || len(input) < frameHeaderLen || len(input) < frameHeaderLen+frameLength(input) {
+			// Only the bytes of an incomplete frame are copied.
+			size := frameHeaderLen
+			if c.partial.len() >= frameHeaderLen {
 				size += frameLength(c.partial.data)
 			}
 			n := min(size-c.partial.len(), len(input))
 			c.partial, input = c.partial.append(input[:n]), input[n:]
-			if c.partial.len() < frameHeadSize {
+			if c.partial.len() < frameHeaderLen {
 				break
 			}
 			whole = c.partial.data
 		}
-		size := frameHeadSize + frameLength(whole)
+		size := frameHeaderLen + frameLength(whole)
 		switch {
-		case size-frameHeadSize > c.config.maxFrame:
+		case size-frameHeaderLen > c.config.maxFrame:
 			return errFrameTooLarge
 		case len(whole) < size:
 			continue
@@ -207,13 +208,13 @@ func (c *Conn) frames(input []byte) *fault {
 			input = input[size:]
 		}
 		f := parseFrame(whole[:size])
-		failure := c.receive(&f)
+		perr := c.receive(&f)
 		c.partial.free()
 		c.partial = nil
-		if failure != nil {
-			return failure
+		if perr != nil {
+			return perr
 		}
-		if c.budget.spent(len(c.streams)) || c.out.controls > maxQueuedControls {
+		if c.budget.exhausted(len(c.streams)) || c.out.controls > maxQueuedControls {
 			return errFlood
 		}
 	}
@@ -221,29 +222,29 @@ func (c *Conn) frames(input []byte) *fault {
 }
 
 // Refuse ends a connection whose TLS is too weak (RFC 9113 §9.2).
-func (c *Conn) Refuse() Outcome { return c.end(&fault{inadequateSecurity, "inadequate_security"}) }
+func (c *Conn) Refuse() Outcome { return c.end(&peerError{inadequateSecurity, "inadequate_security"}) }
 
-// end writes what is left, behind a GOAWAY for f if there is one.
-func (c *Conn) end(f *fault) Outcome {
-	if f != nil {
-		c.config.count(f)
+// end writes the remaining output, with a GOAWAY for perr if that is not nil.
+func (c *Conn) end(perr *peerError) Outcome {
+	if perr != nil {
+		c.config.count(perr)
 	}
 	c.mu.Lock()
-	if f != nil {
-		c.goAway(c.lastAccepted(), f.code, f.name)
-		c.dropStreams(f)
+	if perr != nil {
+		c.goAway(c.lastAccepted(), perr.code, perr.name)
+		c.dropStreams(perr)
 	}
-	written := c.flushLast(f != nil)
-	c.die()
+	written := c.flushLast(perr != nil)
+	c.markClosed()
 	c.mu.Unlock()
 	if !written {
-		return c.broken()
+		return c.closeSocket()
 	}
 	return Linger
 }
 
-// broken closes the socket at once, since a flusher may be stuck writing to it.
-func (c *Conn) broken() Outcome {
+// closeSocket closes the socket at once, since a flush may be blocked writing to it.
+func (c *Conn) closeSocket() Outcome {
 	c.sock.Close()
 	return Close
 }
@@ -252,12 +253,13 @@ func (c *Conn) broken() Outcome {
 func (c *Conn) Closed() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.die()
+	c.markClosed()
 }
 
-// die ends all that is left of a connection that can send no more.
-func (c *Conn) die() {
-	c.dead = true
+// markClosed closes the streams and stops the timer of a connection that can send no
+// more.
+func (c *Conn) markClosed() {
+	c.closed = true
 	c.dropStreams(net.ErrClosed)
 	if c.timer != nil {
 		c.timer.Stop()
@@ -270,17 +272,17 @@ func (c *Conn) dropStreams(cause error) {
 	}
 }
 
-// keptMapSize is the number of streams whose room in the map is never given back.
+// keptMapSize is the size up to which the map of streams is never shrunk.
 const keptMapSize = 64
 
-// forget takes a stream out of the map. A Go map never shrinks, so one that has
+// removeStream takes a stream out of the map. A Go map never shrinks, so one that has
 // become mostly empty is replaced.
-func (c *Conn) forget(id uint32) {
-	c.mostStreams = max(c.mostStreams, len(c.streams))
+func (c *Conn) removeStream(id uint32) {
+	c.peakStreams = max(c.peakStreams, len(c.streams))
 	delete(c.streams, id)
-	if left := len(c.streams); c.mostStreams > keptMapSize && left <= c.mostStreams/8 {
+	if left := len(c.streams); c.peakStreams > keptMapSize && left <= c.peakStreams/8 {
 		smaller := make(map[uint32]*Stream, left)
 		maps.Copy(smaller, c.streams)
-		c.streams, c.mostStreams = smaller, left
+		c.streams, c.peakStreams = smaller, left
 	}
 }

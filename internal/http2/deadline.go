@@ -6,9 +6,9 @@ import (
 	"time"
 )
 
-// The deadlines of streams and of socket writes are numbers. One timer for the
-// connection runs to the earliest, and is left alone when a stream ends in time.
-// So a busy connection touches it about once in each timeout.
+// The deadlines of streams and of socket writes are stored as numbers. One timer for the
+// connection is set to the earliest, and is not reset when a stream ends in time. So a
+// busy connection updates it about once in each timeout period.
 
 // An instant is the time since the connection began.
 type instant time.Duration
@@ -16,7 +16,7 @@ type instant time.Duration
 // never is the deadline of something that has none.
 const never instant = math.MaxInt64
 
-// after returns t+d, or never if d is not positive or is out of reach.
+// after returns t+d, or never if d is not positive or the sum would overflow.
 func (t instant) after(d time.Duration) instant {
 	if d <= 0 || instant(d) > never-t {
 		return never
@@ -24,10 +24,10 @@ func (t instant) after(d time.Duration) instant {
 	return t + instant(d)
 }
 
-// now reads the clock. Serve has no need to: it has c.turnTime.
+// now reads the clock. Serve uses c.inputTime instead.
 func (c *Conn) now() instant { return instant(time.Since(c.began)) }
 
-// deadlines are a stream's.
+// deadlines holds a stream's deadlines.
 type deadlines struct {
 	read, write instant
 	stall       instant // while it waits for a window
@@ -36,21 +36,21 @@ type deadlines struct {
 func (d *deadlines) earliest() instant { return min(d.read, d.write, d.stall) }
 
 const (
-	// The timer visits every stream, so its runs keep a distance that grows with
+	// The timer checks every stream, so the least interval between its runs grows with
 	// their number.
 	timerGapPerStream = time.Microsecond
-	// A write in progress is looked at this often in each Config.stallTimeout, and
-	// so fails up to that fraction late.
+	// A write in progress is checked this many times in each Config.stallTimeout, and so
+	// fails up to that fraction late.
 	writeChecks = 16
 )
 
-// longAgo is a deadline that interrupts whatever is waiting.
-var longAgo = time.Unix(1, 0)
+// aLongTimeAgo is a deadline that interrupts whatever is waiting.
+var aLongTimeAgo = time.Unix(1, 0)
 
-// wakeBy sees to it that the timer runs by t. Like the other unexported methods
-// here it needs c.mu.
-func (c *Conn) wakeBy(t instant) {
-	if t >= c.timerAt || c.dead {
+// armTimer ensures that the timer fires by t. Like the other unexported methods here, it
+// needs c.mu.
+func (c *Conn) armTimer(t instant) {
+	if t >= c.timerAt || c.closed {
 		return
 	}
 	c.timerAt = t
@@ -66,7 +66,7 @@ func (c *Conn) wakeBy(t instant) {
 func (c *Conn) onTimer() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.dead {
+	if c.closed {
 		return
 	}
 	now := c.now()
@@ -75,7 +75,7 @@ func (c *Conn) onTimer() {
 		next = min(next, s.expire(now))
 	}
 	c.timerAt = never
-	c.wakeBy(max(next, now+instant(len(c.streams))*instant(timerGapPerStream)))
+	c.armTimer(max(next, now+instant(len(c.streams))*instant(timerGapPerStream)))
 }
 
 // expire acts on the stream's deadlines that have passed, and returns the next.
@@ -87,11 +87,11 @@ func (s *Stream) expire(now instant) instant {
 	}
 	switch {
 	case d.write <= now && s.handler == handlerDone:
-		s.stopSender()
+		s.resetAfterResponse()
 	case d.write <= now:
 		s.reset(internalError, os.ErrDeadlineExceeded)
 	case d.stall <= now:
-		s.stalled(now)
+		s.checkStall(now)
 	}
 	if s.err != nil {
 		return never
@@ -126,7 +126,7 @@ func (s *Stream) setDeadline(deadline *instant, t time.Time) error {
 	now := instant(clock.Sub(c.began))
 	if left := t.Sub(clock); left > 0 {
 		*deadline = now.after(left)
-		c.wakeBy(*deadline)
+		c.armTimer(*deadline)
 	} else {
 		*deadline = now
 		s.expire(now)
@@ -134,8 +134,8 @@ func (s *Stream) setDeadline(deadline *instant, t time.Time) error {
 	return nil
 }
 
-// A writeWatch finds a socket write that makes no progress. Writes only count
-// themselves, and the timer looks for one that is still the latest.
+// A writeWatch detects a socket write that makes no progress. Each write only increments
+// a counter, and the timer checks whether that has changed.
 type writeWatch struct {
 	writes  uint64
 	seen    uint64  // writes, at the last check
@@ -149,7 +149,7 @@ func (c *Conn) watchWrite() {
 	w.writes++
 	if w.checkAt == never && c.config.stallTimeout > 0 {
 		w.checkAt = c.nextWriteCheck(c.now())
-		c.wakeBy(w.checkAt)
+		c.armTimer(w.checkAt)
 	}
 }
 
@@ -171,7 +171,7 @@ func (c *Conn) checkWrite(now instant) instant {
 		w.checkAt = min(c.nextWriteCheck(now), w.failAt)
 	default:
 		w.checkAt = never
-		c.sock.SetWriteDeadline(longAgo)
+		c.sock.SetWriteDeadline(aLongTimeAgo)
 	}
 	return w.checkAt
 }

@@ -25,7 +25,7 @@ type encoder struct {
 	hpack *hpack.Encoder
 	block []byte
 	lower map[string]string
-	// copying says that a value may be part of a long request head, which the
+	// copying is set when a value may point into a long request header, which the
 	// compression table must not keep alive.
 	copying bool
 }
@@ -50,12 +50,12 @@ func (e *encoder) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
-// longestPinned is the longest head that an echoed value may keep alive.
-const longestPinned = 2 << 10
+// maxPinnedHeader is the longest header that an echoed value may keep alive.
+const maxPinnedHeader = 2 << 10
 
 // encoder returns the connection's encoder, ready for a block of s.
 func (s *Stream) encoder() *encoder {
-	s.conn.encoder.copying = s.headBytes > longestPinned
+	s.conn.encoder.copying = s.headerBytes > maxPinnedHeader
 	return &s.conn.encoder
 }
 
@@ -65,9 +65,10 @@ func (e *encoder) add(name, value string) {
 	}
 	field := hpack.HeaderField{Name: name, Value: value}
 	if field.Size() > defaultTableSize && len(e.block) > 0 {
-		// An hpack.Encoder keeps room for the longest field that it has written. This
-		// one is too long for a new encoder's table, so that can write it instead. The
-		// first field is left to e.hpack, which may owe a table size update.
+		// An hpack.Encoder keeps a buffer as large as the longest field that it has
+		// written. This field is too long for a new encoder's table, so a temporary
+		// encoder can write it instead. The first field is left to e.hpack, which may have
+		// a table size update to send.
 		hpack.NewEncoder(e).WriteField(field)
 		return
 	}
@@ -110,7 +111,8 @@ func (e *encoder) wireName(name string) string {
 	if ok {
 		return lower
 	}
-	if lower = strings.ToLower(name); !message.IsToken(arena.View(name)) || connectionSpecific(lower) {
+	lower = strings.ToLower(name)
+	if !message.IsToken(arena.View(name)) || connectionSpecific(lower) {
 		lower = ""
 	}
 	if len(e.lower) < maxCachedNames && len(name) <= maxCachedName {

@@ -7,8 +7,7 @@ import (
 	"time"
 )
 
-// lastWriteTime is how long a peer that has broken the rules gets to read the
-// GOAWAY that says so.
+// lastWriteTime is how long a peer has to read the GOAWAY that reports its error.
 const lastWriteTime = time.Second
 
 // output is the frames that are waiting to be written. An idle connection has
@@ -16,8 +15,8 @@ const lastWriteTime = time.Second
 type output struct {
 	buf      *buffer
 	controls int // frames in buf that no window or stream limit bounds
-	// lastSize is that of the last flush. The next buffer starts as large, which
-	// spares a long response the copies of growing it.
+	// lastSize is the size of the last flush. The next buffer starts as large, so that a
+	// long response does not have to grow it by copying.
 	lastSize int
 
 	flushing, scheduled, failed bool
@@ -26,38 +25,38 @@ type output struct {
 }
 
 func (c *Conn) appendFrame(kind frameType, flags uint8, stream uint32, payload []byte) {
-	if c.dead {
+	if c.closed {
 		return
 	}
-	o, size := &c.out, frameHeadSize+len(payload)
+	o, size := &c.out, frameHeaderLen+len(payload)
 	if o.buf == nil {
 		size = max(size, o.lastSize)
 	}
 	o.buf = o.buf.grow(size)
-	o.buf.data = append(appendFrameHead(o.buf.data, kind, flags, stream, len(payload)), payload...)
+	o.buf.data = append(appendFrameHeader(o.buf.data, kind, flags, stream, len(payload)), payload...)
 }
 
 // queueFrame queues a frame of a response.
 func (c *Conn) queueFrame(kind frameType, flags uint8, stream uint32, payload []byte) {
-	c.budget.earn(frameEarnings)
+	c.budget.addTokens(tokensPerFrame)
 	c.sent += int64(len(payload))
 	c.appendFrame(kind, flags, stream, payload)
 }
 
-// control queues a frame about the whole connection.
-func (c *Conn) control(kind frameType, flags uint8, payload []byte) {
+// queueControl queues a frame for the whole connection.
+func (c *Conn) queueControl(kind frameType, flags uint8, payload []byte) {
 	c.out.controls++
 	c.appendFrame(kind, flags, 0, payload)
 }
 
-// controlWord queues a frame whose payload is one number.
-func (c *Conn) controlWord(kind frameType, stream, word uint32) {
+// queueControlUint32 queues a frame whose payload is one number.
+func (c *Conn) queueControlUint32(kind frameType, stream, word uint32) {
 	c.out.controls++
 	c.appendFrame(kind, 0, stream, binary.BigEndian.AppendUint32(make([]byte, 0, 4), word))
 }
 
-// flushSoon has the output written in a moment, with whatever quick handlers add to
-// it meanwhile.
+// flushSoon schedules a flush, which also carries whatever quick handlers queue before
+// it runs.
 func (c *Conn) flushSoon() {
 	if o := &c.out; o.buf != nil && !o.flushing && !o.scheduled {
 		o.scheduled = true
@@ -76,20 +75,21 @@ func (f *flusher) Run() {
 	c.flush()
 }
 
-// flush writes until nothing is left, unless someone else is doing that. It
-// releases the lock while it writes.
+// flush writes until nothing is left, unless another goroutine is flushing. It releases
+// the lock while it writes.
 func (c *Conn) flush() {
 	o := &c.out
 	if o.flushing {
 		return
 	}
-	for o.flushing = true; o.buf != nil; {
+	o.flushing = true
+	for o.buf != nil {
 		buf := o.buf
 		o.buf, o.controls, o.lastSize = nil, 0, min(buf.len(), startRoom)
 		c.wakeFirst()
 		for rest := buf.data; len(rest) > 0 && !o.failed; {
 			n := len(rest)
-			if c.config.piecewise {
+			if c.config.splitWrites {
 				n = min(n, defaultFrameSize)
 			}
 			c.write(rest[:n])
@@ -111,7 +111,7 @@ func (c *Conn) write(p []byte) {
 	c.mu.Lock()
 	if err != nil {
 		c.out.failed = true
-		c.die()
+		c.markClosed()
 	}
 }
 
@@ -128,12 +128,14 @@ func (c *Conn) writeSocket(p []byte) (err error) {
 }
 
 // flushLast writes all that is queued, and reports whether it could.
-func (c *Conn) flushLast(hurry bool) bool {
-	if hurry {
+func (c *Conn) flushLast(withDeadline bool) bool {
+	if withDeadline {
 		c.sock.SetWriteDeadline(time.Now().Add(lastWriteTime))
 	}
-	for c.flush(); c.out.flushing; c.flush() {
+	c.flush()
+	for c.out.flushing {
 		c.out.idle.Wait()
+		c.flush()
 	}
 	return !c.out.failed
 }

@@ -7,12 +7,12 @@ const Preface = "PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n"
 
 // Sizes that RFC 9113 fixes.
 const (
-	frameHeadSize    = 9
+	frameHeaderLen   = 9
 	defaultFrameSize = 1 << 14
-	largestFrameSize = 1<<24 - 1
+	maxFrameSize     = 1<<24 - 1
 	defaultWindow    = 1<<16 - 1
-	largestWindow    = 1<<31 - 1
-	largestStreamID  = 1<<31 - 1
+	maxWindowSize    = 1<<31 - 1
+	maxStreamID      = 1<<31 - 1
 	defaultTableSize = 4096
 	fieldOverhead    = 32 // what each field adds to the size of a list
 )
@@ -24,7 +24,7 @@ const (
 	dataFrame frameType = iota
 	headersFrame
 	priorityFrame
-	resetFrame
+	rstStreamFrame
 	settingsFrame
 	pushPromiseFrame
 	pingFrame
@@ -71,14 +71,14 @@ const (
 	inadequateSecurity errorCode = 0xc
 )
 
-// A fault is a peer's mistake. Its name goes to Config.CountError and, if it
-// ends the connection, into the GOAWAY.
-type fault struct {
+// A peerError is a violation of the protocol or of a limit. Its name goes to
+// Config.CountError and, if it ends the connection, into the GOAWAY.
+type peerError struct {
 	code errorCode
 	name string
 }
 
-func (f *fault) Error() string { return "HTTP/2 error: " + f.name }
+func (f *peerError) Error() string { return "HTTP/2 error: " + f.name }
 
 // A frame borrows its payload from the read buffer.
 type frame struct {
@@ -95,16 +95,16 @@ func frameLength(b []byte) int { return int(b[0])<<16 | int(b[1])<<8 | int(b[2])
 
 // parseFrame reads b, which is exactly one frame.
 func parseFrame(b []byte) frame {
-	return frame{frameType(b[3]), b[4], uint31(b[5:]), b[frameHeadSize:]}
+	return frame{frameType(b[3]), b[4], uint31(b[5:]), b[frameHeaderLen:]}
 }
 
 // uint31 reads a number whose top bit is reserved.
 func uint31(b []byte) uint32 { return binary.BigEndian.Uint32(b) &^ (1 << 31) }
 
-var errPadding = &fault{protocolError, "padding_too_long"}
+var errPadding = &peerError{protocolError, "padding_too_long"}
 
 // unpad strips a payload's padding, and checks that it leaves least bytes.
-func (f *frame) unpad(least int) *fault {
+func (f *frame) unpad(least int) *peerError {
 	padding := 0
 	if f.has(flagPadded) {
 		if len(f.payload) == 0 {
@@ -122,7 +122,7 @@ func (f *frame) unpad(least int) *fault {
 	return nil
 }
 
-func appendFrameHead(dst []byte, kind frameType, flags uint8, stream uint32, length int) []byte {
+func appendFrameHeader(dst []byte, kind frameType, flags uint8, stream uint32, length int) []byte {
 	dst = append(dst, byte(length>>16), byte(length>>8), byte(length), byte(kind), flags)
 	return binary.BigEndian.AppendUint32(dst, stream)
 }

@@ -86,7 +86,7 @@ func checkConnection(t *testing.T, input []byte, seed uint64) {
 	sock := new(bench)
 	c := NewConn(config, sock, len(Preface), func(s *Stream) { answer(t, s) })
 	rng := rand.New(rand.NewPCG(seed, 0))
-	for rest := append(appendFrameHead(nil, settingsFrame, 0, 0, 0), input...); len(rest) > 0; {
+	for rest := append(appendFrameHeader(nil, settingsFrame, 0, 0, 0), input...); len(rest) > 0; {
 		n := min(len(rest), 1+rng.IntN(1<<rng.IntN(10)))
 		if c.Serve(rest[:n]) != Open {
 			break
@@ -102,12 +102,12 @@ func checkConnection(t *testing.T, input []byte, seed uint64) {
 	testkit.Receive(t, finished, "the handlers")
 
 	if c.busy != 0 || c.handlers.active != 0 || c.handlers.scheduled != 0 || c.handlers.waiting != (streamQueue{}) ||
-		c.heldHeads != 0 || len(c.streams) != 0 || c.inflow.buffered != 0 || c.inflow.reserve != config.reserve {
-		t.Fatalf("busy %d, heads %d, streams %d, %+v, %+v", c.busy, c.heldHeads, len(c.streams), c.handlers, c.inflow)
+		c.headerBytes != 0 || len(c.streams) != 0 || c.inflow.buffered != 0 || c.inflow.reserve != config.reserve {
+		t.Fatalf("busy %d, heads %d, streams %d, %+v, %+v", c.busy, c.headerBytes, len(c.streams), c.handlers, c.inflow)
 	}
-	for what := noShortage; c.waiting != nil && what < shortages; what++ {
-		if n := c.waiting[what].Len(); n > 0 {
-			t.Fatalf("%d streams are left in queue %d", n, what)
+	for reason := waitNone; c.waiting != nil && reason < numWaitReasons; reason++ {
+		if n := c.waiting[reason].Len(); n > 0 {
+			t.Fatalf("%d streams are left in queue %d", n, reason)
 		}
 	}
 	checkOutput(t, sock.written.String())
@@ -127,7 +127,7 @@ func checkAccounts(t *testing.T, c *Conn) {
 		if s.deadlines.earliest() < never && c.timerAt == never {
 			t.Errorf("stream %d has a deadline, and no timer runs", s.id)
 		}
-		starved := s.in.buf.len == 0 && !s.in.ended && !s.in.dropping && s.in.flow.used >= c.advertisedWindow()
+		starved := s.in.buf.len == 0 && !s.in.ended && !s.in.discarding && s.in.flow.used >= c.advertisedWindow()
 		if starved {
 			t.Errorf("stream %d has nothing to read and no window: %+v", s.id, s.in.flow)
 		}
@@ -141,7 +141,7 @@ func checkAccounts(t *testing.T, c *Conn) {
 		t.Errorf("the streams hold %d bytes and have borrowed %d: %+v", buffered, borrowed, in)
 	case in.buffered+in.window > c.config.maxBuffered, in.window <= 0 && in.buffered < c.config.maxBuffered:
 		t.Errorf("the connection's window is wrong: %+v", in)
-	case waiting != 0, h.active > c.config.maxStreams, h.waiting.first != nil && c.hasPlace():
+	case waiting != 0, h.active > c.config.maxStreams, h.waiting.first != nil && c.hasSlot():
 		t.Errorf("%d waiting streams are not in the queue: %+v", waiting, h)
 	}
 }

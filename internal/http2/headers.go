@@ -7,12 +7,12 @@ import (
 )
 
 var (
-	errCompression = &fault{compressionError, "bad_header_compression"}
-	errBlockSize   = &fault{enhanceYourCalm, "header_block_too_large"}
-	errStreamOrder = &fault{protocolError, "stream_out_of_order"}
-	errTooMany     = &fault{refusedStream, "too_many_streams"}
-	errHeadsHeld   = &fault{refusedStream, "too_many_header_bytes"}
-	errOpenTrailer = &fault{protocolError, "trailers_without_end_stream"}
+	errCompression    = &peerError{compressionError, "bad_header_compression"}
+	errBlockSize      = &peerError{enhanceYourCalm, "header_block_too_large"}
+	errStreamOrder    = &peerError{protocolError, "stream_out_of_order"}
+	errTooManyStreams = &peerError{refusedStream, "too_many_streams"}
+	errHeaderMemory   = &peerError{refusedStream, "too_many_header_bytes"}
+	errOpenTrailer    = &peerError{protocolError, "trailers_without_end_stream"}
 )
 
 // maxFragments bounds the CONTINUATION frames of a block, beyond one for each
@@ -29,14 +29,14 @@ type headerBlock struct {
 	bytes         *buffer
 }
 
-func (c *Conn) receiveHeaders(f *frame) *fault {
+func (c *Conn) receiveHeaders(f *frame) *peerError {
 	const prioritySize = 5
 	skip := 0
 	if f.has(flagPriority) {
 		skip = prioritySize
 	}
-	if failure := f.unpad(skip); failure != nil {
-		return failure
+	if perr := f.unpad(skip); perr != nil {
+		return perr
 	}
 	if f.stream%2 == 0 {
 		return errWrongStream
@@ -46,9 +46,10 @@ func (c *Conn) receiveHeaders(f *frame) *fault {
 	return c.receiveFragment(f)
 }
 
-func (c *Conn) receiveFragment(f *frame) *fault {
+func (c *Conn) receiveFragment(f *frame) *peerError {
 	b, whole := &c.block, f.payload
-	if b.fragments++; b.fragments > 1 || !f.has(flagEndHeaders) {
+	b.fragments++
+	if b.fragments > 1 || !f.has(flagEndHeaders) {
 		// A block that is somewhat too large is still decoded, to answer it with a 431.
 		b.bytes = b.bytes.append(f.payload)
 		whole = b.bytes.data
@@ -61,7 +62,7 @@ func (c *Conn) receiveFragment(f *frame) *fault {
 	}
 	done := *b
 	defer done.bytes.free()
-	c.block, c.schedule.headBegan = headerBlock{}, time.Time{}
+	c.block, c.timeouts.headerStart = headerBlock{}, time.Time{}
 	if done.stream > c.lastID {
 		return c.openStream(&done, whole)
 	}
@@ -70,20 +71,26 @@ func (c *Conn) receiveFragment(f *frame) *fault {
 
 // decode must see every block, even of a stream that is refused, because each
 // changes the table that later ones refer to.
-func (c *Conn) decode(block []byte) *fault {
+func (c *Conn) decode(block []byte) *peerError {
 	c.decoded = true
-	// A block may open with two size updates (RFC 7541 §4.2), but the decoder
-	// takes one, so the first goes in as a block of its own.
+	// A block may start with two size updates (RFC 7541 §4.2), but the decoder accepts
+	// only one, so the first is decoded as a block of its own.
 	if n := sizeUpdateLength(block); n > 0 {
-		if _, err := c.decoder.Write(block[:n]); err != nil || c.decoder.Close() != nil {
+		if _, err := c.decoder.Write(block[:n]); err != nil {
+			return errCompression
+		}
+		if err := c.decoder.Close(); err != nil {
 			return errCompression
 		}
 		block = block[n:]
 	}
 	_, err := c.decoder.Write(block)
 	// Huffman coding alone expands a block by less than twice.
-	c.budget.streams -= max(0, c.builder.size-2*len(block)) / headBytesPerUnit
-	if err != nil || c.decoder.Close() != nil {
+	c.budget.streams -= max(0, c.builder.size-2*len(block)) / headerBytesPerToken
+	if err == nil {
+		err = c.decoder.Close()
+	}
+	if err != nil {
 		return errCompression
 	}
 	return nil
@@ -111,39 +118,39 @@ func sizeUpdateLength(block []byte) int {
 		return 0
 	}
 	n := 1
-	for goesOn := block[0]&prefix == prefix; goesOn && n < len(block); n++ {
-		goesOn = block[n]&more != 0
+	for continues := block[0]&prefix == prefix; continues && n < len(block); n++ {
+		continues = block[n]&more != 0
 	}
 	return n
 }
 
-func (c *Conn) openStream(b *headerBlock, block []byte) *fault {
+func (c *Conn) openStream(b *headerBlock, block []byte) *peerError {
 	if b.stream > c.lastID+2 {
 		c.skipped = [2]uint32{c.lastID, b.stream}
 	}
 	c.lastID = b.stream
 	s := newStream(c, b.stream)
 	c.builder.begin(&s.Request, c.config, false)
-	if failure := c.decode(block); failure != nil {
-		return failure
+	if perr := c.decode(block); perr != nil {
+		return perr
 	}
 	if !c.builder.overLimit() { // or else the header is dropped
-		s.headBytes = c.builder.size
+		s.headerBytes = c.builder.size
 	}
 	signals := c.builder.priority
-	var failure *fault
-	s.refusal, failure = c.builder.endRequest(b.endStream)
+	var perr *peerError
+	s.errorResponse, perr = c.builder.endRequest(b.endStream)
 	switch {
 	case b.stream > c.lastAccepted():
 		// The GOAWAY has told the peer that this was not served.
 	case b.selfDependent:
 		c.reject(b.stream, errSelfDependency)
-	case failure != nil:
-		c.reject(b.stream, failure)
+	case perr != nil:
+		c.reject(b.stream, perr)
 	case !c.admitsStream():
-		c.reject(b.stream, errTooMany)
-	case !c.canHold(s.headBytes):
-		c.reject(b.stream, errHeadsHeld)
+		c.reject(b.stream, errTooManyStreams)
+	case !c.hasHeaderRoom(s.headerBytes):
+		c.reject(b.stream, errHeaderMemory)
 	default:
 		if !c.config.DisableClientPriority {
 			s.setPriority(c.priorities.forRequest(s.id, &signals))
@@ -151,36 +158,36 @@ func (c *Conn) openStream(b *headerBlock, block []byte) *fault {
 		s.open(b.endStream)
 	}
 	// One stream may follow the acknowledgement and yet have been opened before it.
-	c.limitUnseen = c.limitUnseen && !c.acked
+	c.limitUnseen = c.limitUnseen && !c.settingsAcked
 	return nil
 }
 
-func (c *Conn) receiveTrailers(b *headerBlock, block []byte) *fault {
+func (c *Conn) receiveTrailers(b *headerBlock, block []byte) *peerError {
 	trailer := new(message.Request)
 	c.builder.begin(trailer, c.config, true)
-	if failure := c.decode(block); failure != nil {
-		return failure
+	if perr := c.decode(block); perr != nil {
+		return perr
 	}
-	s, failure := c.streams[b.stream], c.builder.endTrailers()
+	s, perr := c.streams[b.stream], c.builder.endTrailers()
 	switch {
 	case s == nil && c.ignored(b.stream):
 	case s == nil && c.skipped[0] < b.stream && b.stream < c.skipped[1]:
 		return errStreamOrder
 	case s == nil:
-		return errAfterEnd
+		return errStreamClosed
 	case s.in.ended:
-		c.reject(b.stream, errAfterEnd)
+		c.reject(b.stream, errStreamClosed)
 	case !b.endStream:
 		c.reject(b.stream, errOpenTrailer)
 	case b.selfDependent:
 		c.reject(b.stream, errSelfDependency)
-	case failure != nil:
-		c.reject(b.stream, failure)
-	case !c.canHold(c.builder.size):
+	case perr != nil:
+		c.reject(b.stream, perr)
+	case !c.hasHeaderRoom(c.builder.size):
 		c.reject(b.stream, errTrailerSize)
 	default:
 		s.in.trailer = &trailer.Block
-		s.headBytes, c.heldHeads = s.headBytes+c.builder.size, c.heldHeads+int64(c.builder.size)
+		s.headerBytes, c.headerBytes = s.headerBytes+c.builder.size, c.headerBytes+int64(c.builder.size)
 		s.endInput()
 	}
 	return nil

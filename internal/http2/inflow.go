@@ -36,7 +36,7 @@ type inflow struct {
 
 	streamWindow int64 // the size of each stream's window, unless narrowed
 	narrowed     bool
-	reserve      int64 // what is left to lend
+	reserve      int64 // what streams may still borrow
 
 	// roundTrip is how long the peer took to acknowledge our first SETTINGS.
 	roundTrip time.Duration
@@ -45,7 +45,7 @@ type inflow struct {
 	sampleBytes int64
 }
 
-// streamInflow is a stream's side. Its window is the size in force, less used.
+// streamInflow is the same for a stream. Its window is the advertised size minus used.
 type streamInflow struct {
 	used       int64 // received, less what WINDOW_UPDATEs have given
 	unreturned int64 // what the next WINDOW_UPDATE will give
@@ -60,8 +60,8 @@ func worthSending(credit, left, size int64) bool {
 	return credit > 0 && (credit >= batch || credit >= left && credit+left > 0)
 }
 
-// advertisedWindow returns the size in force for streams' windows. Like all
-// below, it needs c.mu.
+// advertisedWindow returns the current size of streams' windows. Like the methods below,
+// it needs c.mu.
 func (c *Conn) advertisedWindow() int64 {
 	if c.inflow.narrowed {
 		return c.config.narrowWindow
@@ -70,7 +70,7 @@ func (c *Conn) advertisedWindow() int64 {
 }
 
 func (c *Conn) advertiseWindow() {
-	c.control(settingsFrame, 0, appendSetting(nil, settingInitialWindowSize, uint32(c.advertisedWindow())))
+	c.queueControl(settingsFrame, 0, appendSetting(nil, settingInitialWindowSize, uint32(c.advertisedWindow())))
 }
 
 // addBuffered records a change in the unread bytes, and adjusts the windows.
@@ -83,7 +83,7 @@ func (c *Conn) addBuffered(change int64) {
 		size = min(size, in.streamWindow+c.config.margin)
 	}
 	if credit := size - in.window; worthSending(credit, in.window, size) {
-		c.controlWord(windowUpdateFrame, 0, uint32(credit))
+		c.queueControlUint32(windowUpdateFrame, 0, uint32(credit))
 		in.window = size
 	}
 }
@@ -113,25 +113,25 @@ func (c *Conn) sampleRead(n int64) {
 	if in.narrowed || in.roundTrip == 0 || in.streamWindow >= c.config.maxStreamWindow {
 		return
 	}
-	if time.Duration(c.turnTime-in.sampleStart) > 2*in.roundTrip {
-		in.sampleStart, in.sampleBytes = c.turnTime, 0
+	if time.Duration(c.inputTime-in.sampleStart) > 2*in.roundTrip {
+		in.sampleStart, in.sampleBytes = c.inputTime, 0
 	}
 	in.sampleBytes += n
 	if in.sampleBytes >= in.streamWindow/4*3 {
 		in.streamWindow = min(2*in.streamWindow, c.config.maxStreamWindow)
-		in.sampleStart, in.sampleBytes = c.turnTime, 0
+		in.sampleStart, in.sampleBytes = c.inputTime, 0
 		c.advertiseWindow()
 	}
 }
 
-// overdrawn reports whether the peer has sent more than the stream's window. A
-// narrowed window is not enforced: Go's client, for one, may acknowledge the
-// SETTINGS ahead of a frame that it has already counted against the old size.
-func (s *Stream) overdrawn() bool {
+// exceedsWindow reports whether the peer has sent more than the stream's window. A
+// narrowed window is not enforced: Go's client, for one, may acknowledge the SETTINGS
+// ahead of a frame that it has already counted against the old size.
+func (s *Stream) exceedsWindow() bool {
 	return s.in.flow.used > s.conn.inflow.streamWindow+s.in.flow.slack
 }
 
-// consumed gives back the room of n bytes that the handler has read.
+// consumed returns flow-control credit for n bytes that the handler has read.
 func (s *Stream) consumed(n int64) {
 	c := s.conn
 	if !s.in.ended {
@@ -153,7 +153,7 @@ func (s *Stream) borrow(n int64) (change int64) {
 	drained := in.buf.len == 0
 	switch {
 	case change > 0 && (!drained || in.received < c.config.narrowWindow/2):
-		return 0 // the window is not what holds it up
+		return 0 // the window is not what limits it
 	case !in.ended || !drained:
 		change = max(change, -n)
 	}
@@ -161,7 +161,7 @@ func (s *Stream) borrow(n int64) (change int64) {
 	return change
 }
 
-// credit gives n bytes back to the stream's window.
+// credit returns n bytes to the stream's window.
 func (s *Stream) credit(n int64) {
 	if s.in.ended || s.err != nil {
 		return
@@ -169,7 +169,7 @@ func (s *Stream) credit(n int64) {
 	flow, size := &s.in.flow, s.conn.advertisedWindow()
 	flow.unreturned += n
 	if worthSending(flow.unreturned, size-flow.used, size+flow.borrowed) {
-		s.conn.controlWord(windowUpdateFrame, s.id, uint32(flow.unreturned))
+		s.conn.queueControlUint32(windowUpdateFrame, s.id, uint32(flow.unreturned))
 		flow.used, flow.unreturned = flow.used-flow.unreturned, 0
 	}
 }

@@ -74,8 +74,8 @@ func newSerialConn(t testing.TB, timeout time.Duration) *serialConn {
 		s.Finish(head, pong, nil)
 	})
 	t.Cleanup(c.Closed)
-	c.sendWindow = largestWindow
-	c.Serve(appendFrameHead(nil, settingsFrame, 0, 0, 0))
+	c.sendWindow = maxWindowSize
+	c.Serve(appendFrameHeader(nil, settingsFrame, 0, 0, 0))
 	return c
 }
 
@@ -84,8 +84,8 @@ func (c *serialConn) post(t testing.TB, requests int, body []byte, piece int) {
 	const block = "\x83\x86\x84" // POST, http and /, from the static table
 	c.input = c.input[:0]
 	for range requests {
-		c.input = append(appendFrameHead(c.input, headersFrame, flagEndHeaders, c.nextID, len(block)), block...)
-		c.input = append(appendFrameHead(c.input, dataFrame, flagEndStream, c.nextID, len(body)), body...)
+		c.input = append(appendFrameHeader(c.input, headersFrame, flagEndHeaders, c.nextID, len(block)), block...)
+		c.input = append(appendFrameHeader(c.input, dataFrame, flagEndStream, c.nextID, len(body)), body...)
 		c.nextID += 2
 	}
 	for rest := c.input; len(rest) > 0; rest = rest[min(piece, len(rest)):] {
@@ -116,13 +116,13 @@ func TestARequestAllocatesOnlyItsStream(t *testing.T) {
 
 func TestTheMapOfStreamsShrinks(t *testing.T) {
 	c := newSerialConn(t, 0)
-	c.Serve(append(appendFrameHead(nil, headersFrame, flagEndHeaders, 1, 3), "\x83\x86\x84"...))
+	c.Serve(append(appendFrameHeader(nil, headersFrame, flagEndHeaders, 1, 3), "\x83\x86\x84"...))
 	c.socket.tasks, c.nextID = nil, 3 // that stream stays open
 	grown := c.streams
 	c.post(t, 240, nil, 1<<20)
 	clear(grown)
-	if len(c.streams) != 1 || c.mostStreams > keptMapSize {
-		t.Errorf("%d streams are in a map made for %d", len(c.streams), c.mostStreams)
+	if len(c.streams) != 1 || c.peakStreams > keptMapSize {
+		t.Errorf("%d streams are in a map made for %d", len(c.streams), c.peakStreams)
 	}
 }
 

@@ -31,7 +31,7 @@ const (
 // roundRobin is the priority under which streams share a connection equally.
 var roundRobin = priority{urgency: defaultUrgency, incremental: true}
 
-var errPriorityUpdate = &fault{protocolError, "bad_priority_update"}
+var errPriorityUpdate = &peerError{protocolError, "bad_priority_update"}
 
 // prioritySignals is what a request's header says about its priority.
 type prioritySignals struct {
@@ -77,7 +77,7 @@ func (p *priorities) forRequest(id uint32, signals *prioritySignals) priority {
 
 // receivePriorityUpdate handles the frame of RFC 9218 §7.1. Like the other methods
 // of Conn and Stream in this file, it needs c.mu.
-func (c *Conn) receivePriorityUpdate(f *frame) *fault {
+func (c *Conn) receivePriorityUpdate(f *frame) *peerError {
 	const idSize = 4
 	if len(f.payload) < idSize {
 		return errFrameSize
@@ -133,7 +133,7 @@ func (s *Stream) awaitTurn() error {
 	c, q := s.conn, s.conn.priorities.queue
 	s.awaitingTurn = true
 	for s.err == nil {
-		_, blocked := s.obstacle(true)
+		_, blocked := s.blockedBy(true)
 		switch {
 		case s.sendWindow <= 0:
 			s.leaveSendQueue()
@@ -216,7 +216,7 @@ func (q *sendQueue) wakeFirst() {
 	if s == nil {
 		return
 	}
-	if _, blocked := s.obstacle(true); !blocked {
+	if _, blocked := s.blockedBy(true); !blocked {
 		s.changed.Broadcast()
 	}
 }

@@ -6,36 +6,37 @@ import (
 	"time"
 )
 
-// Faults that end the connection.
+// Connection errors (RFC 9113 §5.4.1).
 var (
-	errPreface       = &fault{protocolError, "bad_preface"}
-	errFrameTooLarge = &fault{frameSizeError, "frame_too_large"}
-	errFrameSize     = &fault{frameSizeError, "wrong_frame_size"}
-	errWrongStream   = &fault{protocolError, "frame_on_wrong_stream"}
-	errIdleStream    = &fault{protocolError, "frame_on_idle_stream"}
-	errContinuation  = &fault{protocolError, "header_block_interrupted"}
-	errPush          = &fault{protocolError, "push_promise_from_client"}
-	errSetting       = &fault{protocolError, "bad_setting"}
+	errPreface       = &peerError{protocolError, "bad_preface"}
+	errFrameTooLarge = &peerError{frameSizeError, "frame_too_large"}
+	errFrameSize     = &peerError{frameSizeError, "wrong_frame_size"}
+	errWrongStream   = &peerError{protocolError, "frame_on_wrong_stream"}
+	errIdleStream    = &peerError{protocolError, "frame_on_idle_stream"}
+	errContinuation  = &peerError{protocolError, "header_block_interrupted"}
+	errPush          = &peerError{protocolError, "push_promise_from_client"}
+	errSetting       = &peerError{protocolError, "bad_setting"}
 )
 
-// Faults that end a stream, or the connection if they are about all of it.
+// Stream errors (RFC 9113 §5.4.2), or connection errors if they concern the whole
+// connection.
 var (
-	errWindowExceeded = &fault{flowControlError, "window_exceeded"}
-	errWindowOverflow = &fault{flowControlError, "window_overflow"}
-	errZeroIncrement  = &fault{protocolError, "zero_window_increment"}
-	errAfterEnd       = &fault{streamClosed, "frame_on_closed_stream"}
-	errSelfDependency = &fault{protocolError, "stream_depends_on_itself"}
-	errBodyLength     = &fault{protocolError, "content_length_mismatch"}
+	errWindowExceeded = &peerError{flowControlError, "window_exceeded"}
+	errWindowOverflow = &peerError{flowControlError, "window_overflow"}
+	errZeroIncrement  = &peerError{protocolError, "zero_window_increment"}
+	errStreamClosed   = &peerError{streamClosed, "frame_on_closed_stream"}
+	errSelfDependency = &peerError{protocolError, "stream_depends_on_itself"}
+	errBodyLength     = &peerError{protocolError, "content_length_mismatch"}
 )
 
 var errResetByPeer = errors.New("the client reset the HTTP/2 stream")
 
-// receive acts on one frame, and returns the fault if it ends the connection.
-// Like everything in this file it needs c.mu.
-func (c *Conn) receive(f *frame) *fault {
+// receive processes one frame, and returns any error that ends the connection. Like
+// everything in this file it needs c.mu.
+func (c *Conn) receive(f *frame) *peerError {
 	c.budget.charge(f.kind)
 	switch {
-	case !c.settled && (f.kind != settingsFrame || f.has(flagAck)):
+	case !c.sawSettings && (f.kind != settingsFrame || f.has(flagAck)):
 		return errPreface
 	case (c.block.stream != 0) != (f.kind == continuationFrame), f.kind == continuationFrame && f.stream != c.block.stream:
 		return errContinuation
@@ -45,7 +46,7 @@ func (c *Conn) receive(f *frame) *fault {
 		if f.stream != 0 {
 			return errWrongStream
 		}
-	case dataFrame, headersFrame, priorityFrame, resetFrame, continuationFrame:
+	case dataFrame, headersFrame, priorityFrame, rstStreamFrame, continuationFrame:
 		if f.stream == 0 {
 			return errWrongStream
 		}
@@ -61,14 +62,14 @@ func (c *Conn) receive(f *frame) *fault {
 		return c.receivePriority(f)
 	case priorityUpdateFrame:
 		return c.receivePriorityUpdate(f)
-	case resetFrame:
+	case rstStreamFrame:
 		return c.receiveReset(f)
 	case settingsFrame:
 		return c.receiveSettings(f)
 	case pingFrame:
 		return c.receivePing(f)
 	case goAwayFrame:
-		// It speaks of streams that we might have opened, and we open none.
+		// It concerns streams that the server opened, and we open none.
 		if len(f.payload) < 8 {
 			return errFrameSize
 		}
@@ -86,26 +87,26 @@ func (c *Conn) idle(id uint32) bool { return id > c.lastID || id%2 == 0 }
 // ignored reports whether frames on a stream that is not open are to be expected.
 func (c *Conn) ignored(id uint32) bool { return id > c.lastAccepted() || c.resetByUs.has(id) }
 
-// reject answers a peer's mistake on one stream.
-func (c *Conn) reject(id uint32, f *fault) {
-	c.config.count(f)
+// reject counts a stream error and resets the stream.
+func (c *Conn) reject(id uint32, perr *peerError) {
+	c.config.count(perr)
 	c.budget.streams -= resetCost
-	c.reset(id, f.code, f)
+	c.reset(id, perr.code, perr)
 }
 
 // reset ends a stream from our side.
 func (c *Conn) reset(id uint32, code errorCode, cause error) {
-	c.controlWord(resetFrame, id, uint32(code))
+	c.queueControlUint32(rstStreamFrame, id, uint32(code))
 	c.resetByUs.add(id)
 	if s := c.streams[id]; s != nil {
 		s.close(cause)
 	}
 }
 
-func (c *Conn) receiveData(f *frame) *fault {
+func (c *Conn) receiveData(f *frame) *peerError {
 	size := int64(len(f.payload)) // padding counts (RFC 9113 §6.1)
-	if failure := f.unpad(0); failure != nil {
-		return failure
+	if perr := f.unpad(0); perr != nil {
+		return perr
 	}
 	if c.idle(f.stream) {
 		return errIdleStream
@@ -117,35 +118,35 @@ func (c *Conn) receiveData(f *frame) *fault {
 	switch s := c.streams[f.stream]; {
 	case s == nil && c.ignored(f.stream):
 	case s == nil || s.in.ended:
-		c.reject(f.stream, errAfterEnd)
+		c.reject(f.stream, errStreamClosed)
 	default:
 		s.receiveData(f, size)
 	}
 	if len(f.payload) > 0 {
 		// Even a short message may bring a ping with it, as gRPC's do.
-		c.budget.earnFrames(min(frameEarnings, 2*frameCost+len(f.payload)>>8))
+		c.budget.addFrameTokens(min(tokensPerFrame, 2*frameCost+len(f.payload)>>8))
 	}
-	c.addBuffered(0) // returns the room of whatever was not kept
+	c.addBuffered(0) // returns credit for whatever was not buffered
 	return nil
 }
 
-// receivePriority checks a frame whose advice RFC 9113 §5.3 lets us ignore.
-func (c *Conn) receivePriority(f *frame) *fault {
-	var failure *fault
+// receivePriority validates a PRIORITY frame and otherwise ignores it (RFC 9113 §5.3).
+func (c *Conn) receivePriority(f *frame) *peerError {
+	var perr *peerError
 	switch {
 	case len(f.payload) != 5:
-		failure = errFrameSize
+		perr = errFrameSize
 	case uint31(f.payload) == f.stream:
-		failure = errSelfDependency
+		perr = errSelfDependency
 	}
-	if failure == nil || c.idle(f.stream) {
-		return failure // an idle stream cannot be reset
+	if perr == nil || c.idle(f.stream) {
+		return perr // an idle stream cannot be reset
 	}
-	c.reject(f.stream, failure)
+	c.reject(f.stream, perr)
 	return nil
 }
 
-func (c *Conn) receiveReset(f *frame) *fault {
+func (c *Conn) receiveReset(f *frame) *peerError {
 	switch {
 	case len(f.payload) != 4:
 		return errFrameSize
@@ -153,7 +154,7 @@ func (c *Conn) receiveReset(f *frame) *fault {
 		return errIdleStream
 	}
 	if s := c.streams[f.stream]; s != nil {
-		c.budget.earn(frameEarnings)
+		c.budget.addTokens(tokensPerFrame)
 		if s.handler < handlerRunning {
 			c.budget.earlyResets--
 			s.noteEarlyReset()
@@ -163,14 +164,14 @@ func (c *Conn) receiveReset(f *frame) *fault {
 	return nil
 }
 
-func (c *Conn) receiveSettings(f *frame) *fault {
+func (c *Conn) receiveSettings(f *frame) *peerError {
 	const size = 6
 	if len(f.payload)%size != 0 || f.has(flagAck) && len(f.payload) > 0 {
 		return errFrameSize
 	}
 	if f.has(flagAck) {
-		if !c.acked {
-			c.acked, c.inflow.roundTrip = true, time.Duration(c.turnTime)
+		if !c.settingsAcked {
+			c.settingsAcked, c.inflow.roundTrip = true, time.Duration(c.inputTime)
 		}
 		c.decoder.SetAllowedMaxDynamicTableSize(c.config.decoderTable)
 		return nil
@@ -180,9 +181,9 @@ func (c *Conn) receiveSettings(f *frame) *fault {
 	for b := f.payload; len(b) > 0; b = b[size:] {
 		switch id, value := binary.BigEndian.Uint16(b), binary.BigEndian.Uint32(b[2:]); {
 		case (id == settingEnablePush || id == settingNoRFC7540Priorities) && value > 1,
-			id == settingMaxFrameSize && (value < defaultFrameSize || value > largestFrameSize):
+			id == settingMaxFrameSize && (value < defaultFrameSize || value > maxFrameSize):
 			return errSetting
-		case id == settingInitialWindowSize && value > largestWindow:
+		case id == settingInitialWindowSize && value > maxWindowSize:
 			return errWindowOverflow
 		case id == settingInitialWindowSize:
 			window = int64(value)
@@ -193,32 +194,33 @@ func (c *Conn) receiveSettings(f *frame) *fault {
 	if change := window - c.peerStreamWindow; change != 0 {
 		c.peerStreamWindow = window
 		for _, s := range c.streams {
-			if s.sendWindow += change; s.sendWindow > largestWindow {
+			s.sendWindow += change
+			if s.sendWindow > maxWindowSize {
 				return errWindowOverflow
 			}
 			s.sendWindowChanged()
 		}
 	}
-	c.settled = true
-	c.control(settingsFrame, flagAck, nil)
+	c.sawSettings = true
+	c.queueControl(settingsFrame, flagAck, nil)
 	return nil
 }
 
-func (c *Conn) receivePing(f *frame) *fault {
+func (c *Conn) receivePing(f *frame) *peerError {
 	switch {
 	case len(f.payload) != 8:
 		return errFrameSize
 	case !f.has(flagAck):
-		c.control(pingFrame, flagAck, f.payload)
-	case c.leaving == warned && string(f.payload) == warningPing:
-		c.sayLastStream()
-	case c.schedule.farewell == farewellSent && string(f.payload) == farewellPing:
-		c.schedule.farewell = farewellHeard
+		c.queueControl(pingFrame, flagAck, f.payload)
+	case c.goAwayState == goAwayWarned && string(f.payload) == shutdownPingData:
+		c.sendFinalGoAway()
+	case c.timeouts.finalPing == finalPingSent && string(f.payload) == finalPingData:
+		c.timeouts.finalPing = finalPingAcked
 	}
 	return nil
 }
 
-func (c *Conn) receiveWindowUpdate(f *frame) *fault {
+func (c *Conn) receiveWindowUpdate(f *frame) *peerError {
 	if len(f.payload) != 4 {
 		return errFrameSize
 	}
@@ -227,7 +229,8 @@ func (c *Conn) receiveWindowUpdate(f *frame) *fault {
 		if more == 0 {
 			return errZeroIncrement
 		}
-		if c.sendWindow += more; c.sendWindow > largestWindow {
+		c.sendWindow += more
+		if c.sendWindow > maxWindowSize {
 			return errWindowOverflow
 		}
 		c.wakeFirst()
@@ -239,7 +242,7 @@ func (c *Conn) receiveWindowUpdate(f *frame) *fault {
 	case s == nil:
 	case more == 0:
 		c.reject(f.stream, errZeroIncrement)
-	case s.sendWindow+more > largestWindow:
+	case s.sendWindow+more > maxWindowSize:
 		c.reject(f.stream, errWindowOverflow)
 	default:
 		s.sendWindow += more

@@ -13,14 +13,14 @@ import (
 
 // A malformed request (RFC 9113 §8.1.1) gets its stream reset.
 var (
-	errFieldName    = &fault{protocolError, "bad_field_name"}
-	errFieldValue   = &fault{protocolError, "bad_field_value"}
-	errHopField     = &fault{protocolError, "connection_specific_field"}
-	errPseudo       = &fault{protocolError, "bad_pseudo_header"}
-	errHost         = &fault{protocolError, "bad_host"}
-	errLength       = &fault{protocolError, "bad_content_length"}
-	errTrailerSize  = &fault{enhanceYourCalm, "trailers_too_large"}
-	errTrailerCount = &fault{protocolError, "too_many_trailers"}
+	errFieldName       = &peerError{protocolError, "bad_field_name"}
+	errFieldValue      = &peerError{protocolError, "bad_field_value"}
+	errConnectionField = &peerError{protocolError, "connection_specific_field"}
+	errPseudo          = &peerError{protocolError, "bad_pseudo_header"}
+	errHost            = &peerError{protocolError, "bad_host"}
+	errLength          = &peerError{protocolError, "bad_content_length"}
+	errTrailerSize     = &peerError{enhanceYourCalm, "trailers_too_large"}
+	errTrailerCount    = &peerError{protocolError, "too_many_trailers"}
 )
 
 // connectionSpecific reports whether a field, named in lower case, has no place
@@ -45,32 +45,32 @@ const (
 // HTTP/1 parser makes.
 type requestBuilder struct {
 	decoder *hpack.Decoder
-	building
+	builderState
 }
 
-type building struct {
+type builderState struct {
 	r           *message.Request
 	size, limit int
-	failure     *fault
+	perr        *peerError
 
 	// As in net/http, the names in Trailer fields are counted apart from other fields.
 	fields, trailerNames, maxFields int
 	priority                        prioritySignals
 
-	pseudo    [4]string
-	seen      [4]bool
-	noPseudo  bool // a regular field has come, or these are trailers
-	trailers  bool
-	host      string
-	hasHost   bool
-	length    string
-	cookies   []string
-	fewCrumbs [8]string
+	pseudo        [4]string
+	seen          [4]bool
+	noPseudo      bool // a regular field has been seen, or these are trailers
+	trailers      bool
+	host          string
+	hasHost       bool
+	length        string
+	cookies       []string
+	inlineCookies [8]string
 }
 
 func (b *requestBuilder) begin(r *message.Request, config *Config, trailers bool) {
-	b.building = building{r: r, limit: config.MaxHead, maxFields: config.MaxFields, noPseudo: trailers, trailers: trailers}
-	b.cookies = b.fewCrumbs[:0]
+	b.builderState = builderState{r: r, limit: config.MaxHead, maxFields: config.MaxFields, noPseudo: trailers, trailers: trailers}
+	b.cookies = b.inlineCookies[:0]
 	b.decoder.SetEmitEnabled(true)
 }
 
@@ -83,9 +83,9 @@ func (b *requestBuilder) field(f hpack.HeaderField) {
 	}
 	over := b.overLimit()
 	if !over {
-		b.failure = b.take(f.Name, f.Value)
+		b.perr = b.addField(f.Name, f.Value)
 	}
-	if over || b.failure != nil {
+	if over || b.perr != nil {
 		b.decoder.SetEmitEnabled(false)
 	}
 }
@@ -96,24 +96,25 @@ func (b *requestBuilder) tooManyFields() bool {
 	return b.maxFields > 0 && max(b.fields, b.trailerNames) > b.maxFields
 }
 
-func (b *requestBuilder) take(name, value string) *fault {
+func (b *requestBuilder) addField(name, value string) *peerError {
 	if message.SkipValue(arena.View(value), 0) != len(value) {
 		return errFieldValue
 	}
 	if strings.HasPrefix(name, ":") {
-		return b.takePseudo(name, value)
+		return b.addPseudo(name, value)
 	}
-	if b.noPseudo = true; !message.IsLowerToken(arena.View(name)) {
+	b.noPseudo = true
+	if !message.IsLowerToken(arena.View(name)) {
 		return errFieldName
 	}
-	// RFC 9113 §8.2.1 forbids whitespace round a value, but clients that
+	// RFC 9113 §8.2.1 forbids whitespace around a value, but clients that
 	// also speak HTTP/1 pass it on. Read it as HTTP/1 does.
 	if value != "" && (message.IsSpace(value[0]) || message.IsSpace(value[len(value)-1])) {
 		value = strings.Trim(value, " \t")
 	}
 	switch {
 	case connectionSpecific(name), name == "te" && !message.EqualFold(value, "trailers"), b.trailers && message.FramingField(name):
-		return errHopField
+		return errConnectionField
 	case b.trailers:
 	case name == "host":
 		if b.hasHost {
@@ -140,7 +141,8 @@ func (b *requestBuilder) take(name, value string) *fault {
 		return nil
 	case name == "content-length":
 		var ok bool
-		if b.r.ContentLength, ok = message.ParseLength(value); !ok {
+		b.r.ContentLength, ok = message.ParseLength(value)
+		if !ok {
 			return errLength
 		}
 		b.length = value
@@ -149,7 +151,7 @@ func (b *requestBuilder) take(name, value string) *fault {
 	return nil
 }
 
-func (b *requestBuilder) takePseudo(name, value string) *fault {
+func (b *requestBuilder) addPseudo(name, value string) *peerError {
 	var i int
 	switch name {
 	case ":method":
@@ -181,9 +183,9 @@ func (b *requestBuilder) add(name, value string) message.Span {
 	return f.Value
 }
 
-// endRequest completes the request. It returns the response that it gets in place
-// of a handler, or the fault that resets it, if either.
-func (b *requestBuilder) endRequest(bodiless bool) (*message.Error, *fault) {
+// endRequest completes the request. If it is invalid, it returns either the error
+// response to send instead of calling the handler, or the error that resets the stream.
+func (b *requestBuilder) endRequest(bodiless bool) (*message.Error, *peerError) {
 	defer b.release()
 	r := b.r
 	r.Major = 2
@@ -204,14 +206,14 @@ func (b *requestBuilder) endRequest(bodiless bool) (*message.Error, *fault) {
 		}, nil
 	}
 	method, authority, target := b.pseudo[pseudoMethod], b.pseudo[pseudoAuthority], b.pseudo[pseudoPath]
-	shaped := b.pseudo[pseudoScheme] != "" && (strings.HasPrefix(target, "/") || target == "*" && method == http.MethodOptions)
+	wellFormed := b.pseudo[pseudoScheme] != "" && (strings.HasPrefix(target, "/") || target == "*" && method == http.MethodOptions)
 	if method == http.MethodConnect {
-		target, shaped = authority, authority != "" && !b.seen[pseudoScheme] && !b.seen[pseudoPath] // RFC 9113 §8.5
+		target, wellFormed = authority, authority != "" && !b.seen[pseudoScheme] && !b.seen[pseudoPath] // RFC 9113 §8.5
 	}
 	switch {
-	case b.failure != nil:
-		return nil, b.failure
-	case !shaped || !message.IsToken(arena.View(method)) || message.SkipTarget(arena.View(target), 0) != len(target):
+	case b.perr != nil:
+		return nil, b.perr
+	case !wellFormed || !message.IsToken(arena.View(method)) || message.SkipTarget(arena.View(target), 0) != len(target):
 		return nil, errPseudo
 	case authority != "" && b.hasHost && !message.EqualFold(authority, b.host):
 		return nil, errHost
@@ -229,11 +231,11 @@ func (b *requestBuilder) endRequest(bodiless bool) (*message.Error, *fault) {
 	if r.CheckHost() != nil {
 		return nil, errHost
 	}
-	refusal, _ := r.CheckTarget().(*message.Error)
-	return refusal, nil
+	errorResponse, _ := r.CheckTarget().(*message.Error)
+	return errorResponse, nil
 }
 
-func (b *requestBuilder) endTrailers() *fault {
+func (b *requestBuilder) endTrailers() *peerError {
 	defer b.release()
 	if b.size > b.limit {
 		return errTrailerSize
@@ -241,8 +243,8 @@ func (b *requestBuilder) endTrailers() *fault {
 	if b.tooManyFields() {
 		return errTrailerCount
 	}
-	return b.failure
+	return b.perr
 }
 
 // release keeps an idle connection from holding its last request.
-func (b *requestBuilder) release() { b.building = building{size: b.size} }
+func (b *requestBuilder) release() { b.builderState = builderState{size: b.size} }

@@ -8,9 +8,9 @@ import (
 	"github.com/briskhttp/brisk/internal/message"
 )
 
-// unwantedTime is how long a request may go on after its response is complete.
+// discardTime is how long a request body may continue after its response is complete.
 // Some clients lose a response that is followed at once by a reset.
-const unwantedTime = 500 * time.Millisecond
+const discardTime = 500 * time.Millisecond
 
 var errAborted = errors.New("the handler broke the reply off")
 
@@ -18,12 +18,12 @@ var errAborted = errors.New("the handler broke the reply off")
 func (s *Stream) Inform(status int, fields []message.Pair) error {
 	s.conn.mu.Lock()
 	defer s.conn.mu.Unlock()
-	s.in.owed = s.in.owed && status != http.StatusContinue
+	s.in.needsContinue = s.in.needsContinue && status != http.StatusContinue
 	return s.inform(status, fields)
 }
 
 func (s *Stream) inform(status int, fields []message.Pair) error {
-	if err := s.await(false); err != nil || s.begun {
+	if err := s.await(false); err != nil || s.wroteHeader {
 		return err
 	}
 	e := s.encoder()
@@ -35,12 +35,12 @@ func (s *Stream) inform(status int, fields []message.Pair) error {
 }
 
 // Send implements [message.Stream].
-func (s *Stream) Send(head *message.Response, first, second []byte) error {
+func (s *Stream) Send(header *message.Response, first, second []byte) error {
 	s.conn.mu.Lock()
 	defer s.conn.mu.Unlock()
 	defer s.conn.flushSoon()
-	if head != nil {
-		s.queueHead(head, false)
+	if header != nil {
+		s.queueHeader(header, false)
 	}
 	s.queueData(first, false)
 	s.queueData(second, false)
@@ -48,40 +48,39 @@ func (s *Stream) Send(head *message.Response, first, second []byte) error {
 }
 
 // Finish implements [message.Stream].
-func (s *Stream) Finish(head *message.Response, body []byte, trailers []message.Pair) {
+func (s *Stream) Finish(header *message.Response, body []byte, trailers []message.Pair) {
 	c := s.conn
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if head != nil {
-		s.bodiless = s.allowsNoBody(head)
+	if header != nil {
+		s.bodiless = s.allowsNoBody(header)
 	}
 	if s.bodiless {
 		body, trailers = nil, nil
 	}
 	switch {
-	case head != nil && len(body)+len(trailers) == 0:
-		s.queueHead(head, true)
-	case head != nil:
-		s.queueHead(head, false)
+	case header != nil && len(body)+len(trailers) == 0:
+		s.queueHeader(header, true)
+	case header != nil:
+		s.queueHeader(header, false)
 		fallthrough
 	default:
 		s.queueData(body, len(trailers) == 0)
 	}
-	if len(trailers) > 0 && s.await(false) == nil {
-		s.encoder().fields(trailers)
-		c.queueBlock(s.id, true)
+	if len(trailers) > 0 {
+		s.queueTrailers(trailers)
 	}
 
-	// In the same breath as the last frame: once the peer has that, it may
-	// open another stream in this one's place.
-	s.leavePlace()
+	// This must happen under the same hold of the lock as queueing the last frame: once
+	// the peer has that, it may open another stream, which needs the slot.
+	s.releaseSlot()
 	if s.in.ended {
 		s.close(errFinished)
 	} else if s.err == nil {
-		s.dropInput()
-		s.in.unwanted = -s.excused()
-		s.deadlines.write = c.now().after(unwantedTime)
-		c.wakeBy(s.deadlines.write)
+		s.discardInput()
+		s.in.discarded = -s.discardAllowance()
+		s.deadlines.write = c.now().after(discardTime)
+		c.armTimer(s.deadlines.write)
 	}
 	if c.handlers.scheduled > 0 {
 		c.flushSoon()
@@ -95,29 +94,37 @@ func (s *Stream) Abort() {
 	s.conn.mu.Lock()
 	defer s.conn.mu.Unlock()
 	s.reset(internalError, errAborted)
-	s.leavePlace()
+	s.releaseSlot()
 }
 
-func (s *Stream) allowsNoBody(head *message.Response) bool {
-	return !message.BodyAllowed(head.Status) || s.Request.Is(http.MethodHead)
+func (s *Stream) allowsNoBody(header *message.Response) bool {
+	return !message.BodyAllowed(header.Status) || s.Request.Is(http.MethodHead)
 }
 
-// queueHead and queueData do nothing once the stream has closed.
-func (s *Stream) queueHead(head *message.Response, last bool) {
+// queueHeader, queueTrailers and queueData do nothing once the stream has closed.
+func (s *Stream) queueHeader(header *message.Response, last bool) {
 	c := s.conn
-	s.in.owed = false
-	if head.Status == http.StatusSwitchingProtocols {
+	s.in.needsContinue = false
+	if header.Status == http.StatusSwitchingProtocols {
 		s.reset(internalError, http.ErrNotSupported) // RFC 9113 §8.6
 	}
-	if s.await(false) != nil {
+	if err := s.await(false); err != nil {
 		return
 	}
-	s.begun, s.bodiless, s.succeeded = true, s.allowsNoBody(head), head.Status < 300
-	s.encoder().response(head)
+	s.wroteHeader, s.bodiless, s.succeeded = true, s.allowsNoBody(header), header.Status < 300
+	s.encoder().response(header)
 	c.queueBlock(s.id, last)
-	if head.HopFields && head.WantsClose() {
-		c.leave()
+	if header.HopFields && header.WantsClose() {
+		c.startGracefulShutdown()
 	}
+}
+
+func (s *Stream) queueTrailers(trailers []message.Pair) {
+	if err := s.await(false); err != nil {
+		return
+	}
+	s.encoder().fields(trailers)
+	s.conn.queueBlock(s.id, true)
 }
 
 func (s *Stream) queueData(p []byte, last bool) {
@@ -126,19 +133,20 @@ func (s *Stream) queueData(p []byte, last bool) {
 		p = nil
 	}
 	for len(p) > 0 || last {
-		if s.await(len(p) > 0) != nil {
+		if err := s.await(len(p) > 0); err != nil {
 			return
 		}
 		n := int(max(0, min(int64(len(p)), defaultFrameSize, s.sendWindow, c.sendWindow)))
 		s.sendWindow, c.sendWindow = s.sendWindow-int64(n), c.sendWindow-int64(n)
-		if s.sent += int64(n); n > 0 && c.sendWindow == 0 {
-			c.windowShut = c.now()
+		s.sent += int64(n)
+		if n > 0 && c.sendWindow == 0 {
+			c.windowEmptyAt = c.now()
 		}
 		var flags uint8
 		if last && n == len(p) {
 			flags, last = flagEndStream, false
 		}
-		c.budget.earnByData(n)
+		c.budget.noteDataSent(n)
 		c.queueFrame(dataFrame, flags, s.id, p[:n])
 		p = p[n:]
 	}

@@ -20,8 +20,8 @@ type Stream struct {
 	conn          *Conn
 	id            uint32
 	queuePosition int32          // in its heap of the sendQueue, from 1; 0 if it is not queued
-	refusal       *message.Error // the response, if no handler is to be asked
-	headBytes     int
+	errorResponse *message.Error // sent instead of calling the handler, if not nil
+	headerBytes   int
 
 	// previous and next belong to the owner of the streamQueue that it is in.
 	previous, next *Stream
@@ -31,17 +31,17 @@ type Stream struct {
 	handler  handlerState
 	onHangup func()
 
-	in               input
-	sendWindow, sent int64
-	begun, bodiless  bool // the response's head has been queued; it allows no body
-	succeeded        bool // its status is 2xx
-	priority         priority
-	awaitingTurn     bool // its handler is in awaitTurn
-	deadlines        deadlines
+	in                    input
+	sendWindow, sent      int64
+	wroteHeader, bodiless bool // the response's header has been queued; it allows no body
+	succeeded             bool // its status is 2xx
+	priority              priority
+	awaitingTurn          bool // its handler is in awaitTurn
+	deadlines             deadlines
 
-	// Most heads fit here, which saves two allocations.
-	shortHead [160]byte
-	fewFields [6]message.Field
+	// Most headers fit here, which saves two allocations.
+	inlineBuf    [160]byte
+	inlineFields [6]message.Field
 }
 
 // errFinished is the cause of a stream's closing after a whole response.
@@ -49,7 +49,7 @@ var errFinished = errors.New("the HTTP/2 stream has ended")
 
 func newStream(c *Conn, id uint32) *Stream {
 	s := &Stream{conn: c, id: id, priority: roundRobin}
-	s.Request.Buf, s.Request.Fields, s.changed.L = s.shortHead[:0], s.fewFields[:0], &c.mu
+	s.Request.Buf, s.Request.Fields, s.changed.L = s.inlineBuf[:0], s.inlineFields[:0], &c.mu
 	return s
 }
 
@@ -57,28 +57,28 @@ func newStream(c *Conn, id uint32) *Stream {
 func (s *Stream) open(bodiless bool) {
 	c := s.conn
 	c.streams[s.id] = s
-	c.busy, c.heldHeads = c.busy+1, c.heldHeads+int64(s.headBytes)
+	c.busy, c.headerBytes = c.busy+1, c.headerBytes+int64(s.headerBytes)
 	c.handlers.waiting.push(s)
-	s.sendWindow, s.in.ended, s.in.owed = c.peerStreamWindow, bodiless, s.Request.Continue
-	if !c.acked {
+	s.sendWindow, s.in.ended, s.in.needsContinue = c.peerStreamWindow, bodiless, s.Request.Continue
+	if !c.settingsAcked {
 		// Until the peer has read our settings, it goes by the default.
 		s.in.flow.slack = max(0, defaultWindow-c.config.streamWindow)
 	}
-	s.deadlines = deadlines{read: never, write: c.turnTime.after(c.config.WriteTimeout), stall: never}
+	s.deadlines = deadlines{read: never, write: c.inputTime.after(c.config.WriteTimeout), stall: never}
 	if !bodiless {
-		s.deadlines.read = c.turnTime.after(c.config.ReadTimeout)
+		s.deadlines.read = c.inputTime.after(c.config.ReadTimeout)
 	}
-	c.wakeBy(s.deadlines.earliest())
+	c.armTimer(s.deadlines.earliest())
 }
 
-// close takes the stream off the wire. Its handler may still be running.
+// close ends the stream in the protocol. Its handler may still be running.
 func (s *Stream) close(cause error) {
 	if s.err != nil {
 		return
 	}
 	s.err = cause
-	s.conn.forget(s.id)
-	s.dropInput()
+	s.conn.removeStream(s.id)
+	s.discardInput()
 	s.changed.Broadcast()
 	if s.handler == handlerWaiting {
 		s.conn.handlers.waiting.remove(s)
@@ -91,14 +91,16 @@ func (s *Stream) close(cause error) {
 	}
 }
 
-// release stops counting the stream, once it is closed and its handler over.
+// release stops counting the stream, once it is closed and its handler has returned.
 func (s *Stream) release() {
 	c := s.conn
-	c.heldHeads -= int64(s.headBytes)
-	if c.busy--; c.busy > 0 {
+	c.headerBytes -= int64(s.headerBytes)
+	c.busy--
+	if c.busy > 0 {
 		return
 	}
-	if c.idleSince = time.Now(); c.leaving == final {
+	c.idleSince = time.Now()
+	if c.goAwayState == goAwayFinal {
 		c.sock.Wake()
 	}
 }
@@ -107,7 +109,8 @@ func (s *Stream) release() {
 func (s *Stream) NotifyHangup(f func()) {
 	s.conn.mu.Lock()
 	defer s.conn.mu.Unlock()
-	if s.onHangup = f; s.err != nil {
+	s.onHangup = f
+	if s.err != nil {
 		f()
 	}
 }

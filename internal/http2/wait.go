@@ -2,17 +2,18 @@ package http2
 
 import "container/list"
 
-// A shortage is something of the connection's that a stream can have to wait for.
-// Each has a queue, of which only the first is woken. That one wakes the next as
-// it leaves, so a little room costs a little work however many streams want it.
-type shortage uint8
+// A waitReason is a resource of the connection that a stream can have to wait for. Each
+// has a queue, in which only the first stream is woken. That one wakes the next as it
+// leaves, so the work is proportional to the room freed and not to the number of waiting
+// streams.
+type waitReason uint8
 
 const (
-	noShortage shortage = iota
-	noStartRoom
-	noBulkRoom
-	noWindow
-	shortages
+	waitNone waitReason = iota // or the stream's own window
+	waitStartRoom
+	waitBulkRoom
+	waitConnWindow
+	numWaitReasons
 )
 
 // A stream waits while the output holds bulkRoom bytes, or startRoom if it has
@@ -22,20 +23,21 @@ const (
 	startRoom = 256 << 10
 )
 
-var errStalled = &fault{flowControlError, "window_never_opened"}
+var errStalled = &peerError{flowControlError, "window_never_opened"}
 
-// has reports whether c is short of something. Like all below, it needs c.mu.
-func (c *Conn) has(what shortage) bool {
-	switch what {
-	case noStartRoom:
+// lacks reports whether the resource is used up. Like the methods below, it needs c.mu.
+func (c *Conn) lacks(reason waitReason) bool {
+	switch reason {
+	case waitStartRoom:
 		return c.out.buf.len() >= startRoom
-	case noBulkRoom:
+	case waitBulkRoom:
 		return c.out.buf.len() >= bulkRoom
 	}
-	return what == noWindow && c.sendWindow <= 0
+	return reason == waitConnWindow && c.sendWindow <= 0
 }
 
-// wakeFirst is called when a shortage may have ended, or a queue has moved up.
+// wakeFirst is called when a resource may have become available, or a queue has a new
+// first stream.
 func (c *Conn) wakeFirst() {
 	if q := c.priorities.queue; q != nil {
 		q.wakeFirst()
@@ -43,29 +45,29 @@ func (c *Conn) wakeFirst() {
 	if c.waiting == nil {
 		return
 	}
-	for what := noStartRoom; what < shortages; what++ {
-		if first := c.waiting[what].Front(); first != nil && !c.has(what) {
+	for reason := waitStartRoom; reason < numWaitReasons; reason++ {
+		if first := c.waiting[reason].Front(); first != nil && !c.lacks(reason) {
 			first.Value.(*Stream).changed.Broadcast()
 		}
 	}
 }
 
-// obstacle reports whether the stream must wait to queue a frame, and in which
-// queue. It needs none to wait for its own window.
-func (s *Stream) obstacle(data bool) (what shortage, waits bool) {
-	c, room := s.conn, noStartRoom
+// blockedBy reports whether the stream must wait to queue a frame, and in which queue. A
+// wait for the stream's own window uses no queue.
+func (s *Stream) blockedBy(data bool) (reason waitReason, waits bool) {
+	c, room := s.conn, waitStartRoom
 	if s.sent >= defaultFrameSize {
-		room = noBulkRoom
+		room = waitBulkRoom
 	}
 	switch {
 	case s.err != nil:
-		return noShortage, false
+		return waitNone, false
 	case data && s.sendWindow <= 0:
-		return noShortage, true
-	case data && c.has(noWindow):
-		return noWindow, true
+		return waitNone, true
+	case data && c.lacks(waitConnWindow):
+		return waitConnWindow, true
 	}
-	return room, c.has(room)
+	return room, c.lacks(room)
 }
 
 // await waits until the stream may queue a frame: until there is room in the
@@ -76,19 +78,19 @@ func (s *Stream) await(data bool) error {
 		if s.prioritized(data) {
 			return s.awaitTurn()
 		}
-		what, waits := s.obstacle(data)
+		reason, waits := s.blockedBy(data)
 		if !waits {
 			break
 		}
 		// A wait for room is bounded by the timeout of the socket's write.
-		if what == noShortage || what == noWindow {
+		if reason == waitNone || reason == waitConnWindow {
 			s.startStallTimer()
 		}
 		c.flushSoon()
-		if what == noShortage {
+		if reason == waitNone {
 			s.changed.Wait()
 		} else {
-			s.queueUp(what, data)
+			s.waitInQueue(reason, data)
 		}
 	}
 	s.deadlines.stall = never
@@ -101,32 +103,32 @@ func (s *Stream) prioritized(data bool) bool { return data && s.conn.priorities.
 func (s *Stream) startStallTimer() {
 	if c := s.conn; s.deadlines.stall == never {
 		s.deadlines.stall = c.now().after(c.config.stallTimeout)
-		c.wakeBy(s.deadlines.stall)
+		c.armTimer(s.deadlines.stall)
 	}
 }
 
-// queueUp keeps the stream's place in a queue for as long as that is its obstacle.
-func (s *Stream) queueUp(what shortage, data bool) {
+// waitInQueue keeps the stream in a queue for as long as it is blocked for that reason.
+func (s *Stream) waitInQueue(reason waitReason, data bool) {
 	c := s.conn
 	if c.waiting == nil {
-		c.waiting = new([shortages]list.List)
+		c.waiting = new([numWaitReasons]list.List)
 	}
-	place := c.waiting[what].PushBack(s)
-	for still, waits := what, true; waits && still == what && !s.prioritized(data); still, waits = s.obstacle(data) {
+	element := c.waiting[reason].PushBack(s)
+	for still, waits := reason, true; waits && still == reason && !s.prioritized(data); still, waits = s.blockedBy(data) {
 		s.changed.Wait()
 	}
-	c.waiting[what].Remove(place)
+	c.waiting[reason].Remove(element)
 	c.wakeFirst()
 }
 
-// stalled resets the stream if a window has stayed shut, and not if it has only
-// been waiting for its turn.
-func (s *Stream) stalled(now instant) {
+// checkStall resets the stream if a window has stayed at zero, but not if the stream has
+// only been waiting behind others.
+func (s *Stream) checkStall(now instant) {
 	c := s.conn
-	switch what, _ := s.obstacle(true); what {
-	case noShortage:
-	case noWindow:
-		s.deadlines.stall = c.windowShut.after(c.config.stallTimeout)
+	switch reason, _ := s.blockedBy(true); reason {
+	case waitNone:
+	case waitConnWindow:
+		s.deadlines.stall = c.windowEmptyAt.after(c.config.stallTimeout)
 	default:
 		s.deadlines.stall = now.after(c.config.stallTimeout)
 	}
