@@ -11,9 +11,9 @@ import (
 const (
 	// maxChunkLine bounds a chunk's size line, extensions included.
 	maxChunkLine = 4096
-	// A peer could send size lines for ever round very little data. Each chunk
-	// earns freeOverhead bytes of them, plus twice its size; the peer may run
-	// maxOverhead bytes into debt.
+	// A peer could send long size lines indefinitely, with very little data. Each chunk
+	// is allowed freeOverhead bytes of them, plus twice its size. The excess over that
+	// may add up to maxOverhead bytes.
 	freeOverhead = 16
 	maxOverhead  = 16 << 10
 	// maxSizeDigits hexadecimal digits make a uint64.
@@ -42,8 +42,8 @@ const (
 	inTrailers
 )
 
-// A BodyDecoder takes the framing off a body. The zero value is at the end of
-// an empty one.
+// A BodyDecoder removes the framing from a body. The zero value is at the end of an
+// empty one.
 type BodyDecoder struct {
 	// Trailer holds the trailers of a chunked body once Done. It owns its bytes.
 	Trailer message.Block
@@ -93,7 +93,8 @@ func (d *BodyDecoder) Plain() int64 {
 
 // Took records that n > 0 plain bytes were taken.
 func (d *BodyDecoder) Took(n int) {
-	if d.left -= int64(n); d.left > 0 {
+	d.left -= int64(n)
+	if d.left > 0 {
 		return
 	}
 	d.state = atEnd
@@ -135,7 +136,8 @@ func (d *BodyDecoder) framingByte(c byte) error {
 		if c != "\r\n"[d.state-wantDataCR] {
 			return errChunkEnd
 		}
-		if d.state++; c == '\n' {
+		d.state++
+		if c == '\n' {
 			d.state = inSize
 		}
 		return nil
@@ -145,7 +147,8 @@ func (d *BodyDecoder) framingByte(c byte) error {
 		}
 		return d.startChunk()
 	}
-	if d.lineLen++; d.lineLen >= maxChunkLine {
+	d.lineLen++
+	if d.lineLen >= maxChunkLine {
 		return errChunkLine
 	}
 	if d.state == inSize {

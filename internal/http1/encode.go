@@ -8,14 +8,14 @@ import (
 	"github.com/briskhttp/brisk/internal/message"
 )
 
-// CRLF ends a line, and so also a head and a chunk.
+// CRLF ends a line, and so also a header and a chunk.
 const CRLF = "\r\n"
 
-// AppendStatusLine appends the first line of an HTTP/1.1 response, or of an
-// HTTP/1.0 one if old. The status has three digits.
-func AppendStatusLine(dst []byte, status int, old bool) []byte {
+// AppendStatusLine appends the first line of an HTTP/1.1 response, or of an HTTP/1.0 one
+// if http10 is set. The status has three digits.
+func AppendStatusLine(dst []byte, status int, http10 bool) []byte {
 	minor := byte('1')
-	if old {
+	if http10 {
 		minor = '0'
 	}
 	dst = append(dst, "HTTP/1."...)
@@ -36,9 +36,9 @@ func AppendFields(dst []byte, fields []message.Pair) []byte {
 	return dst
 }
 
-// A ResponseEncoder writes the heads of final responses. Responses in a row mostly have
-// the same type and date, so it keeps those lines, checked and formatted. The
-// zero value works.
+// A ResponseEncoder writes the headers of final responses. Consecutive responses mostly
+// have the same Content-Type and Date, so it caches those lines, checked and formatted.
+// The zero value works.
 type ResponseEncoder struct {
 	contentType, date string
 	lines             []byte // the two lines, and then lengthName
@@ -46,21 +46,22 @@ type ResponseEncoder struct {
 
 const lengthName = "Content-Length: "
 
-// Append appends the head of r. extra is zero or more whole field lines of the
-// connection's own.
-func (e *ResponseEncoder) Append(dst []byte, r *message.Response, old bool, extra string) []byte {
+// Append appends the status line and header of r. extra is zero or more whole field
+// lines that the connection adds.
+func (e *ResponseEncoder) Append(dst []byte, r *message.Response, http10 bool, extra string) []byte {
 	if r.ContentType != e.contentType || r.Date != e.date || e.lines == nil {
-		e.remember(r)
+		e.cacheLines(r)
 	}
-	if r.Status == http.StatusOK && !old {
+	if r.Status == http.StatusOK && !http10 {
 		dst = append(dst, "HTTP/1.1 200 OK\r\n"...)
 	} else {
-		dst = AppendStatusLine(dst, r.Status, old)
+		dst = AppendStatusLine(dst, r.Status, http10)
 	}
 	if len(r.Fields) > 0 {
 		dst = AppendFields(dst, r.Fields)
 	}
-	if dst = append(dst, e.lines...); r.Length < 0 {
+	dst = append(dst, e.lines...)
+	if r.Length < 0 {
 		dst = dst[:len(dst)-len(lengthName)]
 	} else {
 		dst = append(appendDecimal(dst, r.Length), CRLF...)
@@ -75,7 +76,8 @@ func appendDecimal(dst []byte, n int64) []byte {
 	var digits [19]byte
 	i := len(digits) - 1
 	for rest := uint64(n); ; i-- {
-		if digits[i], rest = '0'+byte(rest%10), rest/10; rest == 0 {
+		digits[i], rest = '0'+byte(rest%10), rest/10
+		if rest == 0 {
 			break
 		}
 	}
@@ -85,7 +87,7 @@ func appendDecimal(dst []byte, n int64) []byte {
 	return dst
 }
 
-func (e *ResponseEncoder) remember(r *message.Response) {
+func (e *ResponseEncoder) cacheLines(r *message.Response) {
 	lines := e.lines[:0]
 	if r.ContentType != "" {
 		lines = append(message.AppendValue(append(lines, "Content-Type: "...), r.ContentType), CRLF...)

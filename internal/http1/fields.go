@@ -1,9 +1,9 @@
 // Package http1 is the syntax of HTTP/1.0 and HTTP/1.1 (RFC 9112): bytes in,
 // values out, and the reverse. It has no sockets and no clocks.
 //
-// Input may be cut anywhere. Running out of it is not an error: a parser
-// remembers its place and looks at no byte twice, so the result, and the time
-// that it takes, do not depend on the cuts. Errors are [*message.Error]s.
+// Input may be split anywhere. Running out of it is not an error: a parser keeps its
+// position and reads no byte twice, so neither the result nor the time taken depends on
+// the splits. Errors are [*message.Error]s.
 package http1
 
 import "github.com/briskhttp/brisk/internal/message"
@@ -36,7 +36,8 @@ func (p *fieldParser) parse(b *message.Block) (done bool, err error) {
 				p.line, p.colon, p.pos = line, 0, i+2
 				return true, nil
 			}
-			if i = message.SkipToken(buf, i); i == len(buf) {
+			i = message.SkipToken(buf, i)
+			if i == len(buf) {
 				break
 			}
 			if i == line && (buf[i] == '\r' || buf[i] == '\n') {
@@ -51,14 +52,17 @@ func (p *fieldParser) parse(b *message.Block) (done bool, err error) {
 			i++
 		}
 		n := 2
-		if i = message.SkipVisible(buf, i); i+1 >= len(buf) || buf[i] != '\r' || buf[i+1] != '\n' {
-			if i = message.SkipValue(buf, i); i == len(buf) {
+		i = message.SkipVisible(buf, i)
+		if i+1 >= len(buf) || buf[i] != '\r' || buf[i+1] != '\n' {
+			i = message.SkipValue(buf, i)
+			if i == len(buf) {
 				break
 			}
 			if buf[i] != '\r' && buf[i] != '\n' {
 				return false, errFieldValue
 			}
-			if n, err = lineEnd(buf, i, p.crlf); n == 0 {
+			n, err = lineEnd(buf, i, p.crlf)
+			if n == 0 {
 				break
 			}
 		}
@@ -79,7 +83,7 @@ func (p *fieldParser) parse(b *message.Block) (done bool, err error) {
 
 // lineEnd returns the length of the line ending that starts with the CR or LF
 // at buf[i], or 0 if it is cut short or wrong. RFC 9112 §2.2 lets a line feed
-// alone end a line of the head, but not of a chunked body.
+// alone end a line of the header, but not of a chunked body.
 func lineEnd(buf []byte, i int, crlf bool) (int, error) {
 	switch {
 	case buf[i] == '\n' && crlf:

@@ -148,7 +148,7 @@ var spaceBeforeExtension = regexp.MustCompile(`\n[0-9a-fA-F]+[ \t]+;`)
 // stricter is the refusals of requests that http.ReadRequest accepts. Some are
 // made later by net/http's server; docs/migration.md lists the others.
 var stricter = []error{
-	errNoHost, errMajor, errExpectation, errSpaceInName, errFolded, errBothFramings, errOldChunked, errCoding,
+	errNoHost, errMajor, errExpectation, errSpaceInName, errFolded, errBothFramings, errChunkedHTTP10, errTransferEncoding,
 	errTrailerName, errBareLF, errChunkExt, errChunkOverhead,
 }
 

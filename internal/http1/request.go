@@ -17,7 +17,7 @@ var (
 	errMajor       = &message.Error{Status: http.StatusHTTPVersionNotSupported, Reason: "unsupported HTTP version"}
 )
 
-// The parts of a request's head, in order.
+// The parts of a request's header, in order.
 const (
 	inBlankLines = iota
 	inMethod
@@ -26,7 +26,7 @@ const (
 	inFields
 )
 
-// A RequestParser reads the head of one request. The zero value is ready.
+// A RequestParser reads the header of one request. The zero value is ready.
 type RequestParser struct {
 	fieldParser
 	part uint8
@@ -38,9 +38,9 @@ func (p *RequestParser) Started(buf []byte) bool {
 	return p.part != inBlankLines || p.pos < len(buf)
 }
 
-// Parse reads the head at the start of buf into r, which starts out empty and
-// borrows buf. It returns the head's length, or 0 if more input is needed: then
-// call it again with the same bytes and more. A head may take limit bytes,
+// Parse reads the header at the start of buf into r, which starts out empty and
+// borrows buf. It returns the header's length, or 0 if more input is needed: then
+// call it again with the same bytes and more. A header may take limit bytes,
 // which must fit an int32.
 func (p *RequestParser) Parse(r *message.Request, buf []byte, limit int) (int, error) {
 	if ablation.NetHTTPParser {
@@ -59,7 +59,7 @@ func (p *RequestParser) Parse(r *message.Request, buf []byte, limit int) (int, e
 		return 0, err
 	case done:
 		r.Buf = buf[:p.pos]
-		return p.pos, interpret(r)
+		return p.pos, validateRequest(r)
 	case len(buf) >= limit:
 		return 0, &message.Error{
 			Status: http.StatusRequestHeaderFieldsTooLarge,
@@ -109,7 +109,8 @@ func (p *RequestParser) requestLine(r *message.Request) (done bool, err error) {
 		p.part, p.line = inMethod, p.pos
 		fallthrough
 	case inMethod:
-		if p.pos = message.SkipToken(buf, p.pos); p.pos == len(buf) {
+		p.pos = message.SkipToken(buf, p.pos)
+		if p.pos == len(buf) {
 			return false, nil
 		}
 		if p.pos == p.line || buf[p.pos] != ' ' {
@@ -123,7 +124,8 @@ func (p *RequestParser) requestLine(r *message.Request) (done bool, err error) {
 		p.part, p.pos = inTarget, p.pos+1
 		fallthrough
 	case inTarget:
-		if p.pos = message.SkipTarget(buf, p.pos); p.pos == len(buf) {
+		p.pos = message.SkipTarget(buf, p.pos)
+		if p.pos == len(buf) {
 			return false, nil
 		}
 		r.Target = message.SpanOf(int(r.Method.End)+1, p.pos)
@@ -143,26 +145,26 @@ func (p *RequestParser) requestLine(r *message.Request) (done bool, err error) {
 
 // version reads the end of the request line and returns its length, or 0.
 func version(r *message.Request, b []byte) (int, error) {
-	const usual, shape = "HTTP/1.1\r\n", "HTTP/0.0"
-	if len(b) >= len(usual) && string(b[:len(usual)]) == usual {
+	const common, pattern = "HTTP/1.1\r\n", "HTTP/0.0"
+	if len(b) >= len(common) && string(b[:len(common)]) == common {
 		r.Major, r.Minor = 1, 1
-		return len(usual), nil
+		return len(common), nil
 	}
-	for i, c := range b[:min(len(b), len(shape))] {
-		if c != shape[i] && (shape[i] != '0' || c-'0' > 9) {
+	for i, c := range b[:min(len(b), len(pattern))] {
+		if c != pattern[i] && (pattern[i] != '0' || c-'0' > 9) {
 			return 0, errVersion
 		}
 	}
-	if len(b) <= len(shape) {
+	if len(b) <= len(pattern) {
 		return 0, nil
 	}
-	if c := b[len(shape)]; c != '\r' && c != '\n' {
+	if c := b[len(pattern)]; c != '\r' && c != '\n' {
 		return 0, errVersion
 	}
-	n, err := lineEnd(b, len(shape), false)
+	n, err := lineEnd(b, len(pattern), false)
 	if n == 0 {
 		return 0, err
 	}
 	r.Major, r.Minor = b[5]-'0', b[7]-'0'
-	return len(shape) + n, nil
+	return len(pattern) + n, nil
 }

@@ -13,13 +13,13 @@ func badResponse(reason string) *message.Error {
 }
 
 var (
-	errNotHTTP          = badResponse("the reply does not start with HTTP/1.x")
-	errTLSResponse      = badResponse("the server speaks TLS; use https://")
-	errStatusLine       = badResponse("malformed status line")
-	errOldChunkResponse = badResponse("Transfer-Encoding in an HTTP/1.0 reply")
+	errNotHTTP               = badResponse("the reply does not start with HTTP/1.x")
+	errTLSResponse           = badResponse("the server speaks TLS; use https://")
+	errStatusLine            = badResponse("malformed status line")
+	errChunkedHTTP10Response = badResponse("Transfer-Encoding in an HTTP/1.0 reply")
 )
 
-// A Response is the head of a received response. It owns its bytes.
+// A Response is the header of a received response. It owns its bytes.
 type Response struct {
 	message.Block
 	Status int
@@ -37,13 +37,13 @@ type Response struct {
 	Irregular bool
 }
 
-// A ResponseParser reads the head of one response. The zero value is ready.
+// A ResponseParser reads the header of one response. The zero value is ready.
 type ResponseParser struct {
 	line int // where the current line starts
 	pos  int // the first byte that has not been searched
 }
 
-// Parse is [RequestParser.Parse] for a response. It copies the head into r, whose
+// Parse is [RequestParser.Parse] for a response. It copies the header into r, whose
 // storage it reuses.
 func (p *ResponseParser) Parse(r *Response, buf []byte, limit int) (int, error) {
 	const start, tlsAlertRecord = "HTTP/1.", 21
@@ -86,14 +86,15 @@ func (r *Response) parse() error {
 		return err
 	}
 	fields := fieldParser{line: first, pos: first}
-	if _, err = fields.parse(&r.Block); err == errFolded || err == errSpaceInName {
-		r.Buf, r.Fields, fields = mend(r.Buf, first), r.Fields[:0], fieldParser{line: first, pos: first}
+	_, err = fields.parse(&r.Block)
+	if err == errFolded || err == errSpaceInName {
+		r.Buf, r.Fields, fields = normalizeFields(r.Buf, first), r.Fields[:0], fieldParser{line: first, pos: first}
 		_, err = fields.parse(&r.Block)
 	}
 	if err != nil {
 		return err
 	}
-	return r.interpret()
+	return r.readFraming()
 }
 
 // statusLine returns the length of the line, which is known to have an end.
@@ -117,12 +118,12 @@ func (r *Response) statusLine() (int, error) {
 	return end + n, err
 }
 
-// mend joins folded lines and takes out whitespace before colons, from the
-// offset first on and in place. A server must refuse both, but a client must
-// cope (RFC 9112 §5.1 and §5.2).
-func mend(head []byte, first int) []byte {
-	out := head[:first]
-	for line := range bytes.Lines(head[first:]) {
+// normalizeFields joins folded lines and removes whitespace before colons, in place,
+// from the offset first on. A server must reject both, but a client must accept them
+// (RFC 9112 §5.1 and §5.2).
+func normalizeFields(header []byte, first int) []byte {
+	out := header[:first]
+	for line := range bytes.Lines(header[first:]) {
 		if message.IsSpace(line[0]) && len(out) > first {
 			out = bytes.TrimRight(bytes.TrimSuffix(out[:len(out)-1], []byte("\r")), " \t")
 			out, line = append(out, ' '), bytes.TrimLeft(line, " \t")
@@ -134,20 +135,20 @@ func mend(head []byte, first int) []byte {
 	return out
 }
 
-// interpret works out what the fields say of the body's end (RFC 9112 §6.3) and
-// of the connection (§9.3).
-func (r *Response) interpret() error {
-	var c controls
+// readFraming determines where the body ends (RFC 9112 §6.3) and whether the connection
+// persists (§9.3).
+func (r *Response) readFraming() error {
+	var c controlFields
 	if err := c.scan(&r.Block, ofResponse); err != nil {
 		return err
 	}
-	old, hasLength := r.Minor == 0, c.length != message.Span{}
-	if c.chunked && old {
-		return errOldChunkResponse
+	http10, hasLength := r.Minor == 0, c.length != message.Span{}
+	if c.chunked && http10 {
+		return errChunkedHTTP10Response
 	}
 	r.Chunked, r.Irregular = c.chunked, c.irregular
 	// Chunks override a length, but a connection that sent both is not reused.
-	r.Close = c.close || old && !c.keepAlive || c.chunked && hasLength
+	r.Close = c.close || http10 && !c.keepAlive || c.chunked && hasLength
 	if hasLength && !c.chunked {
 		r.ContentLength = c.contentLength
 	}

@@ -17,7 +17,7 @@ func SpanOf(start, end int) Span { return Span{int32(start), int32(end)} }
 // In returns the part of a copy of the block's bytes that s covers.
 func (s Span) In(text string) string { return text[s.Start:s.End] }
 
-// A Field is a received field line. Its value has no whitespace round it.
+// A Field is a received field line. Its value has no whitespace around it.
 type Field struct{ Name, Value Span }
 
 // A Block is a received header or trailer section, every byte of it checked.
@@ -57,24 +57,24 @@ const textSlack = 7
 func (b *Block) textIn(text []byte) string {
 	copy(text, b.Buf)
 	for _, f := range b.Fields {
-		canonicalise(text[f.Name.Start:], int(f.Name.End-f.Name.Start))
+		canonicalize(text[f.Name.Start:], int(f.Name.End-f.Name.Start))
 	}
 	return arena.Freeze(text[:len(b.Buf)])
 }
 
-// canonicalise gives the token b[:n] a capital at its start and after each
+// canonicalize gives the token b[:n] a capital at its start and after each
 // dash, and small letters elsewhere, eight bytes at a time. Tokens are ASCII,
 // so the sums below carry into no byte of the token but the one they are for.
-func canonicalise(b []byte, n int) {
+func canonicalize(b []byte, n int) {
 	starts := uint64(0x80) // the bytes that begin a word
 	for i := 0; i < n; i += 8 {
 		word := binary.LittleEndian.Uint64(b[i:])
-		small := word | ones*0x20
-		letters := (small + ones*(0x80-'a')) &^ (small + ones*(0x7f-'z')) & tops
+		small := word | lowBits*0x20
+		letters := (small + lowBits*(0x80-'a')) &^ (small + lowBits*(0x7f-'z')) & highBits
 		if n-i < 8 {
 			letters &= 1<<(8*uint(n-i)) - 1
 		}
-		dashes := ^((word ^ ones*'-') + ones*0x7f) & tops
+		dashes := ^((word ^ lowBits*'-') + lowBits*0x7f) & highBits
 		starts |= dashes << 8
 		binary.LittleEndian.PutUint64(b[i:], (word|letters>>2)&^((letters&starts)>>2))
 		starts = dashes >> 56
@@ -92,8 +92,8 @@ func (b *Block) Header(text string, omit Span, slab []string) http.Header {
 	if n > len(slab) {
 		slab = make([]string, n)
 	}
-	// Most requests repeat no name, so assign without looking first, and
-	// start again the careful way if the map fails to grow.
+	// Most requests repeat no name, so assign without a lookup, and start again with
+	// lookups if the map fails to grow.
 	header := make(http.Header, min(n, 64))
 	count := 0
 	for _, f := range b.Fields {
@@ -102,7 +102,8 @@ func (b *Block) Header(text string, omit Span, slab []string) http.Header {
 		}
 		slab[count] = f.Value.In(text)
 		header[f.Name.In(text)] = slab[count : count+1 : count+1]
-		if count++; len(header) != count {
+		count++
+		if len(header) != count {
 			return b.headerWithRepeats(header, text, omit, slab)
 		}
 	}
@@ -125,8 +126,8 @@ func (b *Block) headerWithRepeats(header http.Header, text string, omit Span, sl
 	return header
 }
 
-// Tidy gives the rarer fields of a received header the treatment that they get
-// from net/http. It returns a map with the names of the announced trailers, or nil.
+// Tidy treats Content-Length, Pragma, Transfer-Encoding and Trailer in a received header
+// as net/http does. It returns a map with the names of the announced trailers, or nil.
 func Tidy(h http.Header, http1, chunked bool) (trailer http.Header) {
 	if lengths := h["Content-Length"]; len(lengths) > 1 {
 		h["Content-Length"] = lengths[:1] // the parser has found them equal

@@ -1,5 +1,5 @@
 // Package message holds what every version of HTTP shares (RFC 9110): the
-// syntax of fields and targets, the head of a request and of a response, and the
+// syntax of fields and targets, the header of a request and of a response, and the
 // [Stream] that carries one of each. It does no I/O.
 package message
 
@@ -11,8 +11,8 @@ import (
 	"strings"
 )
 
-// An Error is a peer's mistake, with the status that answers it. Its reason
-// never quotes the peer.
+// An Error is a fault in what the peer sent, with the status for the response. Its
+// reason never quotes the peer.
 type Error struct {
 	Status int
 	Reason string
@@ -34,14 +34,14 @@ var (
 	errHost   = BadRequest("malformed Host header")
 )
 
-// A Request is the head of a received request.
+// A Request is the header of a received request.
 type Request struct {
 	Block
 	Method, Target Span
 	Host           Span // the Host field's value; the zero Span if there is none
 	Major, Minor   uint8
 
-	// ContentLength is the size of the body, or -1 if only its end will tell.
+	// ContentLength is the size of the body, or -1 if that is unknown.
 	ContentLength int64
 	// Close reports that the client will send nothing after this request.
 	Close bool
@@ -64,7 +64,7 @@ type Request struct {
 // Reset empties r and keeps its storage.
 func (r *Request) Reset() {
 	fields := r.Fields[:0]
-	*r = Request{} // in place; a literal with Fields in it is built aside and copied
+	*r = Request{} // in place; a literal with Fields in it is built in a temporary and copied
 	r.Fields = fields
 }
 
@@ -79,7 +79,8 @@ func (r *Request) CheckTarget() error {
 		return r.parseTarget(string(target))
 	}
 	end := len(target)
-	if r.PlainPath = allOfClass(target, classPath); !r.PlainPath {
+	r.PlainPath = allOfClass(target, classPath)
+	if !r.PlainPath {
 		if query := bytes.IndexByte(target, '?'); query >= 0 {
 			end, r.PlainPath = query, allOfClass(target[:query], classPath)
 		}
@@ -144,9 +145,8 @@ func FramingField(name string) bool {
 	return EqualFold(name, "Content-Length") || EqualFold(name, "Transfer-Encoding") || EqualFold(name, "Trailer")
 }
 
-// QueryValue returns the first value of name in a raw query, decoded and
-// appended to scratch. Like url.ParseQuery it passes over a pair that has a
-// semicolon or a bad escape.
+// QueryValue returns the first value of name in a raw query, decoded and appended to
+// scratch. Like url.ParseQuery it skips a pair that has a semicolon or a bad escape.
 func QueryValue(scratch []byte, query, name string) (value []byte, found bool) {
 	for pair := range strings.SplitSeq(query, "&") {
 		key, raw, _ := strings.Cut(pair, "=")

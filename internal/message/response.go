@@ -12,7 +12,7 @@ import (
 // its name is not a token, and passes its value through [AppendValue].
 type Pair struct{ Name, Value string }
 
-// A Response is the head of a final response.
+// A Response is the header of a final response.
 type Response struct {
 	Status int
 	// Fields never holds Content-Length.
@@ -32,8 +32,8 @@ func (r *Response) WantsClose() bool {
 	return slices.ContainsFunc(r.Fields, func(f Pair) bool { return EqualFold(f.Name, "Connection") && HasElement(f.Value, "close") })
 }
 
-// Response returns the response that tells the peer of its mistake.
-func (e *Error) Response(date string) (head Response, text string) {
+// Response returns the response that reports the error to the peer.
+func (e *Error) Response(date string) (header Response, text string) {
 	text = strconv.Itoa(e.Status) + " " + http.StatusText(e.Status) + ": " + e.Reason + "\n"
 	return Response{Status: e.Status, ContentType: "text/plain; charset=utf-8", Date: date, Length: int64(len(text))}, text
 }

@@ -9,7 +9,7 @@ import (
 )
 
 // The lowest and the highest bit of each byte of a word.
-const ones, tops = 0x0101010101010101, 0x8080808080808080
+const lowBits, highBits = 0x0101010101010101, 0x8080808080808080
 
 // Byte classes.
 const (
@@ -94,10 +94,10 @@ func SkipTarget(b []byte, i int) int {
 // one to DEL. Carries and borrows only travel upward from a byte that is
 // already marked, so the lowest mark is exact.
 func skipFrom(b []byte, i int, floor byte) int {
-	floors := ones * uint64(floor)
+	floors := lowBits * uint64(floor)
 	for ; i >= 0 && i < len(b)-7; i += 8 {
 		word := binary.LittleEndian.Uint64(b[i : i+8])
-		if marks := ((word - floors) | (word&^tops + ones)) &^ word & tops; marks != 0 {
+		if marks := ((word - floors) | (word&^highBits + lowBits)) &^ word & highBits; marks != 0 {
 			return i + bits.TrailingZeros64(marks)/8
 		}
 	}
@@ -128,7 +128,8 @@ func EqualFold(a, b string) bool {
 func Elements(list string) iter.Seq[string] {
 	return func(yield func(string) bool) {
 		for element := range strings.SplitSeq(list, ",") {
-			if element = strings.Trim(element, " \t"); element != "" && !yield(element) {
+			element = strings.Trim(element, " \t")
+			if element != "" && !yield(element) {
 				return
 			}
 		}

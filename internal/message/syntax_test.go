@@ -105,7 +105,7 @@ func BenchmarkCanonicalise(b *testing.B) {
 	const name = "upgrade-insecure-requests"
 	buf := make([]byte, len(name)+7)
 	for label, change := range map[string]func(){
-		"words": func() { canonicalise(buf, len(name)) },
+		"words": func() { canonicalize(buf, len(name)) },
 		"bytes": func() {
 			for i, c := range buf[:len(name)] {
 				if start := i == 0 || buf[i-1] == '-'; start && c-'a' < 26 || !start && c-'A' < 26 {

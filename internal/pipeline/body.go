@@ -11,23 +11,23 @@ import (
 )
 
 const (
-	// maxDiscard is the most of an unread body that is read for nothing to
-	// keep the connection, and discardTime is how long that may take.
+	// maxDiscard is the most of an unread body that is discarded to keep the connection,
+	// and discardTime is how long that may take.
 	maxDiscard  = 256 << 10
 	discardTime = 500 * time.Millisecond
 )
 
 // body is the state of the request's body.
 type body struct {
-	// mu is held while the body is read. It also guards Pipeline.in while a
-	// request is in hand.
+	// mu is held while the body is read. It also guards Pipeline.in while a request is
+	// active.
 	mu      sync.Mutex
 	decoder http1.BodyDecoder
 	err     error
-	empty   bool // there is none; the one field that needs no lock
+	empty   bool // the request has no body; the one field that needs no lock
 
-	// owed says that the client is waiting for 100 Continue. output.mu guards it.
-	owed bool
+	// needsContinue is set while the client waits for 100 Continue. output.mu guards it.
+	needsContinue bool
 }
 
 func (b *body) reset(r *message.Request, config *Config) {
@@ -35,26 +35,26 @@ func (b *body) reset(r *message.Request, config *Config) {
 		b.decoder.Reset(r.ContentLength, config.MaxHead)
 		b.decoder.MaxTrailers = config.MaxFields
 	}
-	b.err, b.empty, b.owed = nil, r.ContentLength == 0, r.Continue
+	b.err, b.empty, b.needsContinue = nil, r.ContentLength == 0, r.Continue
 }
 
 // Read implements [message.Stream].
 func (p *Pipeline) Read(dst []byte) (int, error) {
 	p.body.mu.Lock()
 	defer p.body.mu.Unlock()
-	if p.Request.Continue && !p.response.begun.Load() {
+	if p.Request.Continue && !p.response.wroteHeader.Load() {
 		p.sendContinue()
 	}
 	n, err := p.read(dst)
-	p.watch()
+	p.watchForHangup()
 	return n, err
 }
 
 func (p *Pipeline) sendContinue() {
 	p.out.lock()
 	defer p.out.mu.Unlock()
-	if p.body.owed {
-		p.body.owed = false
+	if p.body.needsContinue {
+		p.body.needsContinue = false
 		p.out.buf = append(p.out.buf, "HTTP/1.1 100 Continue\r\n\r\n"...)
 		p.out.write()
 	}
@@ -110,14 +110,14 @@ func (p *Pipeline) CloseRead() (ended bool) {
 		used, b.err = b.decoder.Discard(p.in.unread())
 		p.in.skip(used)
 	}
-	p.watch()
+	p.watchForHangup()
 	return b.decoder.Done()
 }
 
-// watch has the engine look out for a hang-up, if someone wants to know and
-// the body no longer needs the socket.
-func (p *Pipeline) watch() {
-	if p.notifying.Load() && p.arrived() {
+// watchForHangup makes the engine watch for a disconnect, if NotifyHangup has been
+// called and the body no longer needs the socket.
+func (p *Pipeline) watchForHangup() {
+	if p.wantsHangup.Load() && p.arrived() {
 		p.sock.Watch()
 	}
 }
@@ -131,9 +131,9 @@ func (p *Pipeline) Trailer() http.Header {
 	return t.Header(t.Text(), message.Span{}, nil)
 }
 
-// discard reads the rest of the body for nothing, if that is cheap, and
-// reports whether the connection is then at the start of the next request.
-// A body that is plainly too long is left for the handler to read.
+// discard reads and drops the rest of the body, if that is cheap, and reports whether
+// the connection is then at the start of the next request. A body that is known to be
+// too long is left for the handler to read.
 func (p *Pipeline) discard() bool {
 	b := &p.body
 	if b.err != nil || b.decoder.Done() || b.decoder.Remaining() > maxDiscard {
@@ -147,7 +147,8 @@ func (p *Pipeline) discard() bool {
 			close(fired)
 		})
 		inTime = func() bool {
-			if timer.Stop() {
+			stopped := timer.Stop()
+			if stopped {
 				return true
 			}
 			<-fired
@@ -160,7 +161,7 @@ func (p *Pipeline) discard() bool {
 	if _, malformed := b.err.(*message.Error); !malformed {
 		b.err = http.ErrBodyReadAfterClose
 	}
-	p.watch()
+	p.watchForHangup()
 	return done
 }
 

@@ -8,15 +8,15 @@ import (
 	"github.com/briskhttp/brisk/internal/engine/clock"
 )
 
-// writeDeadlines decides which write deadline the socket has. Each request has its
-// own, but a response that was finished in time may still be held while later handlers
-// run, and what they do with theirs must not touch it.
+// writeDeadlines decides which write deadline the socket has. Each request has its own.
+// But a response that finished in time may still be held in the output buffer while
+// later handlers run, and changes to their deadlines must not affect it.
 //
 // A deadline is only a number until a write would wait, so none of this flushes.
 type writeDeadlines struct {
 	// mu guards current and applied while a handler runs. It is not held during a write.
 	mu      sync.Mutex
-	current clock.Instant // of the request in hand
+	current clock.Instant // of the current request
 	applied clock.Instant // the socket's
 
 	// These change under the output's lock, and either under mu or with no handler running.
@@ -26,7 +26,7 @@ type writeDeadlines struct {
 
 func (d *writeDeadlines) init() { d.current, d.applied = clock.Never, clock.Never }
 
-// set gives the request in hand a deadline. It never blocks.
+// set gives the current request a deadline. It never blocks.
 func (d *writeDeadlines) set(sock engine.Conn, t clock.Instant) error {
 	d.mu.Lock()
 	defer d.mu.Unlock()
@@ -34,23 +34,23 @@ func (d *writeDeadlines) set(sock engine.Conn, t clock.Instant) error {
 	if d.holding {
 		return nil
 	}
-	// Even if it is no change: the user may have set one on the connection itself.
+	// Apply it even if unchanged: the user may have set one on the connection itself.
 	d.applied = t
 	return sock.SetWriteDue(t)
 }
 
 // The methods below need the output's lock.
 
-// canJoin reports whether the response in hand can share a write, and so a deadline,
-// with those that are held. They then get up to that much longer.
+// canJoin reports whether the current response can share a write, and so a deadline,
+// with those that are held. That extends their deadline by at most 2*holdLimit.
 func (d *writeDeadlines) canJoin() bool {
 	return !d.holding || d.current >= d.held && d.current.Sub(d.held) <= 2*holdLimit
 }
 
-// hold counts the response in hand, which was finished in time, among those that are held.
+// hold adds the current response, which finished in time, to those that are held.
 func (d *writeDeadlines) hold() { d.holding, d.held = true, d.current }
 
-// applyHeld comes before the held responses are written, with no handler running.
+// applyHeld is called before the held responses are written, with no handler running.
 func (d *writeDeadlines) applyHeld(sock engine.Conn) {
 	if d.holding {
 		d.apply(sock, d.held)
@@ -72,7 +72,7 @@ func (d *writeDeadlines) applyLate(sock engine.Conn) {
 	d.apply(sock, t)
 }
 
-// release follows a write, and gives the socket back to the request in hand.
+// release is called after a write, and restores the current request's deadline.
 func (d *writeDeadlines) release(sock engine.Conn) {
 	if !d.holding {
 		return
@@ -83,7 +83,7 @@ func (d *writeDeadlines) release(sock engine.Conn) {
 	d.apply(sock, d.current)
 }
 
-// clear ends a turn.
+// clear removes all deadlines at the end of a turn.
 func (d *writeDeadlines) clear(sock engine.Conn) {
 	d.holding, d.current = false, clock.Never
 	d.apply(sock, clock.Never)
@@ -96,25 +96,25 @@ func (d *writeDeadlines) apply(sock engine.Conn, t clock.Instant) {
 	}
 }
 
-// now returns the time. A pipelined request starts when the one before it was
-// finished, so they share a reading unless something that can wait came between.
+// now returns the time. A pipelined request starts when the previous one finished, so
+// they share one clock reading unless something that can block ran in between.
 func (p *Pipeline) now() clock.Instant {
-	if p.lastReading == 0 {
-		p.lastReading = clock.Now()
+	if p.cachedNow == 0 {
+		p.cachedNow = clock.Now()
 	}
-	return p.lastReading
+	return p.cachedNow
 }
 
-func (p *Pipeline) forgetTime() { p.lastReading = 0 }
+func (p *Pipeline) invalidateNow() { p.cachedNow = 0 }
 
-// startReadTimeout comes with the first bytes of a request.
+// startReadTimeout is called at the first bytes of a request.
 func (p *Pipeline) startReadTimeout() {
-	if p.readDue == clock.Never {
-		p.readDue = p.now().Add(p.config.ReadTimeout)
+	if p.readDeadline == clock.Never {
+		p.readDeadline = p.now().Add(p.config.ReadTimeout)
 	}
 }
 
-// startWriteTimeout comes at the end of a request's head.
+// startWriteTimeout is called at the end of a request's header.
 func (p *Pipeline) startWriteTimeout() {
 	if p.config.WriteTimeout > 0 || p.out.deadlines.current != clock.Never {
 		p.resetWriteDeadline()
@@ -125,10 +125,9 @@ func (p *Pipeline) resetWriteDeadline() {
 	p.out.deadlines.set(p.sock, p.now().Deadline(p.config.WriteTimeout))
 }
 
-// finishedInTime reports whether the write deadline has yet to pass, now that
-// the handler is over.
+// finishedInTime reports whether the handler returned before the write deadline.
 func (p *Pipeline) finishedInTime() bool {
-	p.forgetTime()
+	p.invalidateNow()
 	return p.out.deadlines.current == clock.Never || p.beforeWriteDeadline()
 }
 
@@ -136,7 +135,7 @@ func (p *Pipeline) beforeWriteDeadline() bool { return p.now() < p.out.deadlines
 
 // SetReadDeadline implements [message.Stream].
 func (p *Pipeline) SetReadDeadline(t time.Time) error {
-	p.readLimited = true
+	p.hasReadDeadline = true
 	return p.sock.SetReadDeadline(t)
 }
 

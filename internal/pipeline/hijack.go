@@ -20,19 +20,19 @@ func (p *Pipeline) Hijack() (net.Conn, *bufio.ReadWriter, error) {
 	// What has been read must show as Buffered: callers take that much and
 	// then drop the reader for the connection.
 	early := append(p.Unread(), ahead...)
-	r := bufio.NewReaderSize(&prefixed{early, nc}, max(len(early), minRead))
+	r := bufio.NewReaderSize(&prefixedReader{early, nc}, max(len(early), minRead))
 	r.Peek(len(early))
 	return nc, bufio.NewReadWriter(r, bufio.NewWriter(nc)), nil
 }
 
-// prefixed reads early and then rest. Unlike io.MultiReader it does not latch
-// the end of rest.
-type prefixed struct {
+// A prefixedReader reads early and then rest. Unlike io.MultiReader, it tries rest again
+// after io.EOF.
+type prefixedReader struct {
 	early []byte
 	rest  io.Reader
 }
 
-func (r *prefixed) Read(p []byte) (int, error) {
+func (r *prefixedReader) Read(p []byte) (int, error) {
 	if len(r.early) == 0 {
 		return r.rest.Read(p)
 	}

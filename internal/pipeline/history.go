@@ -8,34 +8,34 @@ const (
 	quickPerRequest = 50 * time.Microsecond
 )
 
-// afterSlowTurn is how many quick turns must follow a slow one before responses are
-// held again. If fullTrust came before it, one is enough: the machine has probably
-// paused, and sending responses singly costs ten times as much.
+// quickTurnsAfterSlow is how many quick turns must follow a slow one before responses
+// are held again. If maxScore quick turns preceded the slow one, one is enough: the
+// machine has probably paused, and sending responses singly costs ten times as much.
 const (
-	afterSlowTurn = 16
-	fullTrust     = 64
+	quickTurnsAfterSlow = 16
+	maxScore            = 64
 )
 
-// A History is what a connection's earlier turns have shown of how it pipelines.
-// The zero value is that of a new connection.
+// A History records how a connection has pipelined in its earlier turns. The zero value
+// is that of a new connection.
 type History struct {
-	// trust is positive if a response may be held for the next request's handler. A
-	// quick turn earns that, and a slow one loses it.
-	trust int8
-	// deep says that its requests have needed more than the usual read buffer.
-	deep bool
+	// score is positive if a response may be held while the next request's handler runs.
+	// A quick turn raises it, and a slow one resets it.
+	score int8
+	// large is set if its requests have needed more than the default read buffer.
+	large bool
 }
 
-func (h *History) mayHold() bool { return h.trust > 0 }
+func (h *History) mayHold() bool { return h.score > 0 }
 
 // record notes a turn that had several requests.
 func (h *History) record(requests int, took time.Duration) {
 	switch {
 	case took <= quickTurn+time.Duration(requests)*quickPerRequest:
-		h.trust = min(h.trust+1, fullTrust)
-	case h.trust == fullTrust:
-		h.trust = 0
+		h.score = min(h.score+1, maxScore)
+	case h.score == maxScore:
+		h.score = 0
 	default:
-		h.trust = 1 - afterSlowTurn
+		h.score = 1 - quickTurnsAfterSlow
 	}
 }

@@ -22,7 +22,7 @@ func TestRepliesAreHeldOnlyAfterQuickTurns(t *testing.T) {
 	if !h.mayHold() {
 		t.Error("many quick requests count as a slow turn")
 	}
-	for i, want := range []int{1, afterSlowTurn, afterSlowTurn} {
+	for i, want := range []int{1, quickTurnsAfterSlow, quickTurnsAfterSlow} {
 		h.record(2, 2*time.Millisecond)
 		if n := quickTurnsNeeded(); n != want {
 			t.Errorf("after slow turn %d it needs %d, want %d", i+1, n, want)

@@ -6,37 +6,37 @@ import (
 )
 
 const (
-	// minRead is the usual size of the buffer. Half of it is the least room that is
-	// worth a read. Most of a long body bypasses the buffer, so only a long head
-	// makes it grow.
+	// minRead is the default size of the buffer. Half of it is the least room that is
+	// worth a read. Most of a long body bypasses the buffer, so only a long header makes
+	// it grow.
 	minRead = buffer.Small
-	// deepRead is its size for a client that pipelines more than would fit.
-	deepRead = 64 << 10
+	// largeRead is its size for a client that pipelines more than would fit.
+	largeRead = 64 << 10
 )
 
 // input is the read buffer:
 //
-//	| pinned head | used | unread | free |
-//	0           pinned   start    end
+//	| pinned header | used | unread | free |
+//	0             pinned   start    end
 type input struct {
 	buf                []byte
 	pinned, start, end int
 
-	usual *[minRead]byte // buf, unless that has had to grow or move
-	loan  buffer.Loan    // of the deep buffer
-	deep  bool           // buf is the deep buffer
+	small *[minRead]byte // buf, unless that has had to grow or move
+	loan  buffer.Loan    // of the large buffer
+	large bool           // buf is the large buffer
 }
 
 func (in *input) init() {
-	in.usual = new([minRead]byte)
-	in.buf = in.usual[:]
+	in.small = new([minRead]byte)
+	in.buf = in.small[:]
 }
 
 func (in *input) unread() []byte { return in.buf[in.start:in.end] }
 
 func (in *input) skip(n int) { in.start += n }
 
-// pin skips a head of n bytes, and keeps it in place until unpin.
+// pin skips a header of n bytes, and keeps it in place until unpin.
 func (in *input) pin(n int) {
 	in.start += n
 	in.pinned = in.start
@@ -44,10 +44,10 @@ func (in *input) pin(n int) {
 
 func (in *input) unpin() { in.pinned = 0 }
 
-// moveTo makes buf the buffer. A pinned head stays behind in the old one.
+// moveTo makes buf the buffer. A pinned header stays behind in the old one.
 func (in *input) moveTo(buf []byte) {
 	in.pinned, in.start, in.end = 0, 0, copy(buf, in.unread())
-	in.buf, in.deep = buf, in.deep && &buf[0] == &in.buf[0]
+	in.buf, in.large = buf, in.large && &buf[0] == &in.buf[0]
 }
 
 // room returns the free part of the buffer, after making it worth a read.
@@ -66,17 +66,17 @@ func (in *input) room() []byte {
 	return in.buf[in.end:]
 }
 
-// deepen borrows a large buffer, until shrink.
-func (in *input) deepen() {
+// useLarge borrows a large buffer, until shrink.
+func (in *input) useLarge() {
 	if len(in.buf) == minRead {
-		in.moveTo(in.loan.Grow(nil, deepRead)[:deepRead])
-		in.deep = true
+		in.moveTo(in.loan.Grow(nil, largeRead)[:largeRead])
+		in.large = true
 	}
 }
 
-// leaveDeep gives the deep buffer back if the usual one will do.
-func (in *input) leaveDeep() {
-	if in.deep && in.end-in.start <= minRead/2 {
+// releaseLarge returns the large buffer if the default one is enough.
+func (in *input) releaseLarge() {
+	if in.large && in.end-in.start <= minRead/2 {
 		in.shrink()
 	}
 }
@@ -88,9 +88,9 @@ func (in *input) poll(sock engine.Conn) (int, error) {
 	return n, err
 }
 
-// fill waits for more of a body, whose head must not be pinned in the deep buffer.
+// fill waits for more of a body, whose header must not be pinned in the large buffer.
 func (in *input) fill(sock engine.Conn) error {
-	in.leaveDeep()
+	in.releaseLarge()
 	n, err := sock.Read(in.room())
 	in.end += n
 	if n > 0 {
@@ -99,14 +99,14 @@ func (in *input) fill(sock engine.Conn) error {
 	return err
 }
 
-// shrink goes back to the usual buffer, or to one that fits what is unread. No
-// head may be in use in the present buffer or the usual one.
+// shrink goes back to the default buffer, or to one that fits what is unread. No header
+// may be in use in the present buffer or the default one.
 func (in *input) shrink() {
 	switch unread := in.end - in.start; {
-	case (*[minRead]byte)(in.buf) == in.usual: // taking &in.usual[0] would load from it
+	case (*[minRead]byte)(in.buf) == in.small: // taking &in.small[0] would load from it
 		return
 	case unread <= minRead/2:
-		in.moveTo(in.usual[:])
+		in.moveTo(in.small[:])
 	case unread <= len(in.buf)/4:
 		in.moveTo(make([]byte, 2*unread))
 	default:
@@ -115,7 +115,7 @@ func (in *input) shrink() {
 	in.loan.Repay()
 }
 
-// release forgets the connection.
+// release drops the connection's input.
 func (in *input) release() {
 	in.pinned, in.start, in.end = 0, 0, 0
 	in.shrink()

@@ -13,7 +13,7 @@ import (
 const (
 	// maxHeld is how many bytes of responses are gathered for one write.
 	maxHeld = 64 << 10
-	// maxCopied is the largest body that is cheaper to copy behind its head
+	// maxCopied is the largest body that is cheaper to copy behind its header
 	// than to hand to the kernel as a part of its own.
 	maxCopied = 8 << 10
 	// holdLimit is how long finished responses wait for a later handler.
@@ -24,22 +24,22 @@ const (
 // so any goroutine may flush it: the handler's, one that reads the body and
 // must send 100 Continue, or the timer's.
 type output struct {
-	mu    sync.Mutex // held while writing
-	sock  engine.Conn
-	buf   []byte
-	loan  buffer.Loan
-	heads http1.ResponseEncoder
-	parts [4][]byte
-	err   error // the first failure; nothing is written after it
+	mu      sync.Mutex // held while writing
+	sock    engine.Conn
+	buf     []byte
+	loan    buffer.Loan
+	encoder http1.ResponseEncoder
+	parts   [4][]byte
+	err     error // the first failure; nothing is written after it
 
 	deadlines writeDeadlines
 
-	timer  *time.Timer
-	timing bool
+	timer    *time.Timer
+	timerSet bool
 }
 
-// lock is for bytes of the request in hand. It first writes the responses that are
-// held, which have a deadline of their own.
+// lock is called before writing bytes of the current request. It first writes the held
+// responses, which have a deadline of their own.
 func (o *output) lock() {
 	o.mu.Lock()
 	o.write()
@@ -51,7 +51,7 @@ func (o *output) flush() error {
 	return o.write()
 }
 
-// end flushes, and forgets the connection's deadline and its failure, if any.
+// end flushes, and clears the connection's deadline and write error.
 func (o *output) end() error {
 	o.mu.Lock()
 	defer o.mu.Unlock()
@@ -69,20 +69,21 @@ func (o *output) end() error {
 
 // limitHold bounds how long the responses in the buffer wait for later handlers.
 func (o *output) limitHold() {
-	if o.timing {
+	if o.timerSet {
 		return
 	}
-	o.timing = true
+	o.timerSet = true
 	if o.timer != nil {
 		o.timer.Reset(holdLimit)
 		return
 	}
-	// The timer is never stopped, so a busy server sets it once in holdLimit. It
-	// may find another connection's responses, but those are ready too.
+	// The timer is never stopped, so a busy server sets it once in each holdLimit. When
+	// it fires, the buffer may hold another connection's responses, but those are ready
+	// to send too.
 	o.timer = time.AfterFunc(holdLimit, func() {
 		o.mu.Lock()
 		defer o.mu.Unlock()
-		o.timing = false
+		o.timerSet = false
 		o.write()
 	})
 }

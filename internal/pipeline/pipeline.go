@@ -1,8 +1,8 @@
 // Package pipeline serves the HTTP/1 requests of one connection, one after
 // another. It joins the codec to the engine, and is the [message.Stream] of
-// the request in hand.
+// the current request.
 //
-// A turn on a connection goes:
+// A turn is one visit by a worker to a connection that has input. It goes:
 //
 //	p.Begin(sock, history, since)
 //	for p.Next() {
@@ -28,7 +28,7 @@ import (
 
 // Config is what the pipelines of one server share.
 type Config struct {
-	MaxHead                   int           // bytes of a head, or of trailers
+	MaxHead                   int           // bytes of a header, or of trailers
 	MaxFields                 int           // fields of a header, or trailers; zero means no limit
 	ReadTimeout, WriteTimeout time.Duration // as in http.Server
 	KeepAlive                 func() bool   // whether a connection may take another request
@@ -41,23 +41,23 @@ type Outcome uint8
 const (
 	// Idle: every request so far has been answered.
 	Idle Outcome = iota
-	// Partial: the pipeline holds the start of a head, and must be kept for
+	// Partial: the pipeline holds the start of a header, and must be kept for
 	// the connection's next turn.
 	Partial
 	// Close: nothing more will come; close the connection.
 	Close
-	// Linger: close it, but more may come, and closing at once would answer
-	// that with a reset that destroys the last response (RFC 9112 §9.6).
+	// Linger: close it gracefully. More input may come, and an immediate close would
+	// answer that with a TCP reset that destroys the last response (RFC 9112 §9.6).
 	Linger
 	// Hijacked: the connection is no longer the server's.
 	Hijacked
 )
 
-var errCutShort = message.BadRequest("the connection ended inside the request's head")
+var errTruncatedHeader = message.BadRequest("the connection ended inside the request's head")
 
 // A Pipeline belongs to the worker that is serving its connection.
 type Pipeline struct {
-	// Request is the head of the request in hand. It borrows the read buffer.
+	// Request is the header of the current request. It borrows the read buffer.
 	Request message.Request
 
 	config   *Config
@@ -72,14 +72,14 @@ type Pipeline struct {
 	history *History // the connection's
 	turn    turn
 
-	readDue     clock.Instant // the end of ReadTimeout for the next request, once that runs
-	lastReading clock.Instant // of the clock, while that is good for the present; or zero
-	answering   bool          // a request is in hand
-	readLimited bool          // the socket may have a read deadline
-	notifying   atomic.Bool
+	readDeadline    clock.Instant // the end of ReadTimeout for the next request, once that runs
+	cachedNow       clock.Instant // the last clock reading, or zero if it is stale
+	active          bool          // a request is being served
+	hasReadDeadline bool          // the socket may have a read deadline
+	wantsHangup     atomic.Bool
 }
 
-// turn is what the History needs to know of the present one.
+// turn is what the History records about the current turn.
 type turn struct {
 	read, requests int
 	firstDone      clock.Instant // when the first request was answered, if more had come
@@ -97,37 +97,37 @@ func New(config *Config) *Pipeline {
 // began to run for the next request, or zero if it runs from the first byte.
 func (p *Pipeline) Begin(sock engine.Conn, history *History, since time.Time) {
 	if p.outcome != Partial {
-		p.sock, p.out.sock, p.history, p.readDue = sock, sock, history, clock.Never
+		p.sock, p.out.sock, p.history, p.readDeadline = sock, sock, history, clock.Never
 		if !since.IsZero() {
-			p.readDue = clock.At(since).Deadline(p.config.ReadTimeout)
+			p.readDeadline = clock.At(since).Deadline(p.config.ReadTimeout)
 		}
 	}
 	p.outcome = Idle
-	p.forgetTime()
-	if history.deep {
-		p.in.deepen()
+	p.invalidateNow()
+	if history.large {
+		p.in.useLarge()
 	}
 	n, err := p.in.poll(sock)
 	p.turn = turn{read: n}
 	switch {
 	case err == io.EOF && p.parser.Started(p.in.unread()):
 		p.startWriteTimeout()
-		p.Reject(errCutShort)
+		p.Reject(errTruncatedHeader)
 	case err != nil:
 		p.outcome = Close
 	}
 }
 
-// Next moves on to the next request that has wholly arrived, and reports
-// whether there is one. It answers a malformed request itself.
+// Next moves on to the next request whose header has fully arrived, and reports whether
+// there is one. It answers a malformed request itself.
 func (p *Pipeline) Next() bool {
-	if p.answering {
-		p.retire()
+	if p.active {
+		p.endRequest()
 	}
 	if p.outcome != Idle || len(p.in.unread()) == 0 {
 		return false
 	}
-	p.in.leaveDeep()
+	p.in.releaseLarge()
 	unread := p.in.unread()
 	if p.config.ReadTimeout > 0 {
 		p.startReadTimeout()
@@ -152,38 +152,38 @@ func (p *Pipeline) Next() bool {
 		return false
 	}
 	p.in.pin(size)
-	p.answering = true
+	p.active = true
 	p.body.reset(&p.Request, p.config)
-	if p.in.deep && (len(unread) == size || !p.arrived()) {
-		// The handler may wait for long, and must not keep the deep buffer meanwhile.
+	if p.in.large && (len(unread) == size || !p.arrived()) {
+		// The handler may wait for long, and must not keep the large buffer meanwhile.
 		p.Request.Buf = bytes.Clone(p.Request.Buf)
 		p.in.unpin()
-		p.in.leaveDeep()
+		p.in.releaseLarge()
 	}
 	p.response = response{}
 	p.turn.requests++
-	if p.readDue != clock.Never && !p.body.empty && !p.arrived() {
-		p.SetReadDeadline(p.readDue.Time())
+	if p.readDeadline != clock.Never && !p.body.empty && !p.arrived() {
+		p.SetReadDeadline(p.readDeadline.Time())
 	}
 	p.startWriteTimeout()
 	return true
 }
 
-// retire lets go of the request in hand.
-func (p *Pipeline) retire() {
-	p.answering, p.readDue, p.parser = false, clock.Never, http1.RequestParser{}
+// endRequest clears the state of the current request.
+func (p *Pipeline) endRequest() {
+	p.active, p.readDeadline, p.parser = false, clock.Never, http1.RequestParser{}
 	p.Request.Reset()
 	p.in.unpin()
 	if p.outcome == Hijacked {
-		p.readLimited = false
+		p.hasReadDeadline = false
 		return
 	}
-	if p.notifying.Load() {
-		p.notifying.Store(false)
+	if p.wantsHangup.Load() {
+		p.wantsHangup.Store(false)
 		p.sock.NotifyHangup(nil)
 	}
-	if p.readLimited {
-		p.readLimited = false
+	if p.hasReadDeadline {
+		p.hasReadDeadline = false
 		p.sock.SetReadDeadline(time.Time{})
 	}
 }
@@ -191,8 +191,9 @@ func (p *Pipeline) retire() {
 // Flush writes the responses that are being held, and reports whether the
 // connection will take another request.
 func (p *Pipeline) Flush() bool {
-	p.forgetTime()
-	if p.out.flush() != nil && p.outcome != Hijacked {
+	p.invalidateNow()
+	err := p.out.flush()
+	if err != nil && p.outcome != Hijacked {
 		p.outcome = Close
 	}
 	return p.outcome == Idle
@@ -200,12 +201,13 @@ func (p *Pipeline) Flush() bool {
 
 // End writes the responses that are being held and ends the turn.
 func (p *Pipeline) End() Outcome {
-	if p.answering {
-		p.retire()
+	if p.active {
+		p.endRequest()
 	}
 	p.recordTurn()
 	outcome := p.outcome
-	if p.out.end() != nil && outcome != Hijacked {
+	err := p.out.end()
+	if err != nil && outcome != Hijacked {
 		outcome = Close
 	}
 	p.outcome = outcome
@@ -227,7 +229,7 @@ func (p *Pipeline) End() Outcome {
 func (p *Pipeline) recordTurn() {
 	t := &p.turn
 	if t.read > 0 {
-		p.history.deep = t.requests > 1 && t.read > minRead/2
+		p.history.large = t.requests > 1 && t.read > minRead/2
 	}
 	if t.requests > 1 && t.firstDone != 0 {
 		p.history.record(t.requests, clock.Now().Sub(t.firstDone))
@@ -242,10 +244,10 @@ func (p *Pipeline) Unread() []byte { return bytes.Clone(p.in.unread()) }
 
 // NotifyHangup implements [message.Stream].
 func (p *Pipeline) NotifyHangup(f func()) {
-	p.notifying.Store(true)
+	p.wantsHangup.Store(true)
 	p.sock.NotifyHangup(f)
 	if p.body.mu.TryLock() {
-		p.watch()
+		p.watchForHangup()
 		p.body.mu.Unlock()
 	}
 }

@@ -20,41 +20,41 @@ const (
 	byClose
 )
 
-// response is what the head of the response has settled.
+// response is the state that the response's header determines.
 type response struct {
-	begun   atomic.Bool // the head is in the output, so no 100 Continue can be owed
-	framing framing
-	closing bool
+	wroteHeader atomic.Bool // the header is in the output, so no 100 Continue may follow
+	framing     framing
+	closing     bool
 }
 
-// usualHead is room for most heads.
-const usualHead = 512
+// typicalHeaderSize is enough room for most headers.
+const typicalHeaderSize = 512
 
 var crlf = []byte(http1.CRLF)
 
 // Inform implements [message.Stream].
 func (p *Pipeline) Inform(status int, fields []message.Pair) error {
-	if p.old() {
+	if p.isHTTP10() {
 		return nil // RFC 9110 §15.2
 	}
 	p.out.lock()
 	defer p.out.mu.Unlock()
 	if status == http.StatusContinue {
-		p.body.owed = false
+		p.body.needsContinue = false
 	}
 	p.out.buf = append(http1.AppendFields(http1.AppendStatusLine(p.out.buf, status, false), fields), crlf...)
 	return p.out.write()
 }
 
-// old reports whether the client speaks HTTP/1.0.
-func (p *Pipeline) old() bool { return p.Request.Minor == 0 && p.Request.Major == 1 }
+// isHTTP10 reports whether the client speaks HTTP/1.0.
+func (p *Pipeline) isHTTP10() bool { return p.Request.Minor == 0 && p.Request.Major == 1 }
 
 // Send implements [message.Stream].
-func (p *Pipeline) Send(head *message.Response, first, second []byte) error {
-	p.settleBody(head, false)
+func (p *Pipeline) Send(header *message.Response, first, second []byte) error {
+	p.handleUnreadBody(header, false)
 	p.out.lock()
 	defer p.out.mu.Unlock()
-	p.appendHead(head)
+	p.appendHeader(header)
 	return p.writeBody(first, second)
 }
 
@@ -70,22 +70,22 @@ func (p *Pipeline) writeBody(first, second []byte) error {
 }
 
 // SendFile implements [message.FileSender].
-func (p *Pipeline) SendFile(head *message.Response, first []byte, src *io.LimitedReader) (int64, error) {
-	p.settleBody(head, false)
+func (p *Pipeline) SendFile(header *message.Response, first []byte, src *io.LimitedReader) (int64, error) {
+	p.handleUnreadBody(header, false)
 	p.out.lock()
 	defer p.out.mu.Unlock()
-	p.appendHead(head)
+	p.appendHeader(header)
 	p.out.append(first)
 	return p.out.writeFile(src)
 }
 
 // Finish implements [message.Stream].
-func (p *Pipeline) Finish(head *message.Response, body []byte, trailers []message.Pair) {
-	if head != nil && !p.body.empty {
-		p.settleBody(head, true)
-		// Whatever the handler made of a malformed body, it was the client's mistake.
-		if fault, ok := p.body.err.(*message.Error); ok && head.Status/100 != 4 {
-			p.Reject(fault)
+func (p *Pipeline) Finish(header *message.Response, body []byte, trailers []message.Pair) {
+	if header != nil && !p.body.empty {
+		p.handleUnreadBody(header, true)
+		// A malformed body is the client's error, whatever status the handler chose.
+		if malformed, ok := p.body.err.(*message.Error); ok && header.Status/100 != 4 {
+			p.Reject(malformed)
 			return
 		}
 	}
@@ -94,13 +94,13 @@ func (p *Pipeline) Finish(head *message.Response, body []byte, trailers []messag
 	o.mu.Lock()
 	if !inTime || !o.deadlines.canJoin() {
 		o.write()
-		p.forgetTime()
+		p.invalidateNow()
 	}
 	if inTime {
 		o.deadlines.hold()
 	}
-	o.buf = o.loan.Grow(o.buf, usualHead)
-	p.appendHead(head)
+	o.buf = o.loan.Grow(o.buf, typicalHeaderSize)
+	p.appendHeader(header)
 	switch p.response.framing {
 	case noBody:
 	case byChunks:
@@ -113,7 +113,7 @@ func (p *Pipeline) Finish(head *message.Response, body []byte, trailers []messag
 	default:
 		if len(body) > maxCopied && len(p.in.unread()) == 0 {
 			o.writeWith(body, nil, nil)
-			p.forgetTime()
+			p.invalidateNow()
 		} else {
 			o.buf = append(o.loan.Grow(o.buf, len(body)), body...)
 		}
@@ -128,7 +128,7 @@ func (p *Pipeline) Finish(head *message.Response, body []byte, trailers []messag
 		o.written()
 	case !inTime || !drained || len(o.buf) >= maxHeld || more && !p.history.mayHold():
 		o.write()
-		p.forgetTime()
+		p.invalidateNow()
 	case more:
 		o.limitHold()
 	}
@@ -140,11 +140,16 @@ func (p *Pipeline) Finish(head *message.Response, body []byte, trailers []messag
 		p.outcome = Close
 	case p.Request.Close && drained && len(p.in.unread()) == 0:
 		p.outcome = Close
-	case p.response.closing || !drained && !p.discard():
+	case p.response.closing:
 		p.outcome = Linger
+	case !drained:
+		reusable := p.discard()
+		if !reusable {
+			p.outcome = Linger
+		}
 	}
 	if !drained {
-		p.forgetTime()
+		p.invalidateNow()
 	}
 }
 
@@ -152,91 +157,91 @@ func (p *Pipeline) Finish(head *message.Response, body []byte, trailers []messag
 func (p *Pipeline) Abort() {
 	p.outcome = Linger
 	if p.response.framing == byClose {
-		// An orderly close would pass for the end of the body.
+		// An orderly close would look like the end of the body.
 		p.out.flush()
 		p.sock.Reset()
 		p.outcome = Close
 	}
 }
 
-// settleBody deals with an unread body before head, if there is one, goes out.
-// Many clients read nothing until they have sent everything, and would
-// deadlock with a server that writes a long response first. As in net/http, a
-// handler that is still running keeps the body if the connection is to close.
-func (p *Pipeline) settleBody(head *message.Response, last bool) {
-	if head == nil || p.body.empty {
+// handleUnreadBody deals with an unread body before header, if not nil, is sent. Many
+// clients read nothing until they have sent everything, and would deadlock with a
+// server that writes a long response first. As in net/http, a handler that is still
+// running keeps the body if the connection is to close.
+func (p *Pipeline) handleUnreadBody(header *message.Response, last bool) {
+	if header == nil || p.body.empty {
 		return
 	}
-	unasked := false
+	awaitingContinue := false
 	if p.Request.Continue {
 		p.out.mu.Lock()
-		unasked, p.body.owed = p.body.owed, false
+		awaitingContinue, p.body.needsContinue = p.body.needsContinue, false
 		p.out.mu.Unlock()
 	}
-	if unasked {
+	if awaitingContinue {
 		p.response.closing = true
 		return
 	}
-	if head.Duplex && !last || !p.body.mu.TryLock() {
+	if header.Duplex && !last || !p.body.mu.TryLock() {
 		return
 	}
 	defer p.body.mu.Unlock()
-	if !last && (p.Request.Close || p.Request.Continue || head.WantsClose() || !p.config.KeepAlive()) {
+	if !last && (p.Request.Close || p.Request.Continue || header.WantsClose() || !p.config.KeepAlive()) {
 		p.response.closing = !p.body.decoder.Done()
 	} else {
 		p.response.closing = !p.discard()
 	}
 }
 
-// appendHead puts head, if there is one, in the output.
-func (p *Pipeline) appendHead(head *message.Response) {
-	if head == nil {
+// appendHeader puts header, if there is one, in the output.
+func (p *Pipeline) appendHeader(header *message.Response) {
+	if header == nil {
 		return
 	}
 	r, request, extra := &p.response, &p.Request, ""
 	// The usual response has a length, and leaves the connection as it was.
-	if head.Length >= 0 && !(p.old() || head.HopFields || r.closing || request.Close) &&
+	if header.Length >= 0 && !(p.isHTTP10() || header.HopFields || r.closing || request.Close) &&
 		!request.Is(http.MethodHead) && !request.Is(http.MethodConnect) && p.config.KeepAlive() {
 		r.framing = byLength
 	} else {
-		extra = p.chooseFraming(head)
+		extra = p.chooseFraming(header)
 	}
-	p.out.buf = p.out.heads.Append(p.out.buf, head, p.old(), extra)
+	p.out.buf = p.out.encoder.Append(p.out.buf, header, p.isHTTP10(), extra)
 	if request.Continue {
-		r.begun.Store(true)
+		r.wroteHeader.Store(true)
 	}
 }
 
 // chooseFraming decides how the response is framed and whether the connection closes
 // after it. It returns the field lines that say so.
-func (p *Pipeline) chooseFraming(head *message.Response) (extra string) {
-	r, old := &p.response, p.old()
-	var wish wishes
-	if head.HopFields {
-		wish = readWishes(head)
+func (p *Pipeline) chooseFraming(header *message.Response) (extra string) {
+	r, http10 := &p.response, p.isHTTP10()
+	var hop hopHeaders
+	if header.HopFields {
+		hop = parseHopHeaders(header)
 	}
 	connect := p.Request.Is(http.MethodConnect)
-	tunnel := connect && head.Status/100 == 2
+	tunnel := connect && header.Status/100 == 2
 	switch {
-	case !message.BodyAllowed(head.Status) || p.Request.Is(http.MethodHead):
+	case !message.BodyAllowed(header.Status) || p.Request.Is(http.MethodHead):
 		r.framing = noBody
 	case tunnel:
-		r.framing, head.Length = byClose, -1 // RFC 9110 §9.3.6
-	case head.Length >= 0:
+		r.framing, header.Length = byClose, -1 // RFC 9110 §9.3.6
+	case header.Length >= 0:
 		r.framing = byLength
-	case old || wish.identity:
+	case http10 || hop.identity:
 		r.framing = byClose
 	default:
 		r.framing = byChunks
 	}
 	// Bytes sent behind a refused CONNECT were meant for the tunnel, and must not be
 	// read as requests.
-	r.closing = r.closing || r.framing == byClose || connect || p.Request.Close || wish.close || !p.config.KeepAlive()
+	r.closing = r.closing || r.framing == byClose || connect || p.Request.Close || hop.close || !p.config.KeepAlive()
 
 	// A switch of protocols, or a tunnel, is not the end of the connection.
-	announce := r.closing && !wish.close && !tunnel && head.Status != http.StatusSwitchingProtocols
-	if head.HopFields {
-		head.Fields = slices.DeleteFunc(head.Fields, func(f message.Pair) bool {
+	announce := r.closing && !hop.close && !tunnel && header.Status != http.StatusSwitchingProtocols
+	if header.HopFields {
+		header.Fields = slices.DeleteFunc(header.Fields, func(f message.Pair) bool {
 			if message.EqualFold(f.Name, "Transfer-Encoding") {
 				return r.framing != byChunks || message.EqualFold(f.Value, "chunked")
 			}
@@ -244,9 +249,9 @@ func (p *Pipeline) chooseFraming(head *message.Response) (extra string) {
 		})
 	}
 	switch {
-	case old && !r.closing && !wish.connection:
+	case http10 && !r.closing && !hop.connection:
 		extra = "Connection: keep-alive\r\n"
-	case old:
+	case http10:
 	case announce && r.framing == byChunks:
 		extra = "Connection: close\r\nTransfer-Encoding: chunked\r\n"
 	case announce:
@@ -257,12 +262,12 @@ func (p *Pipeline) chooseFraming(head *message.Response) (extra string) {
 	return extra
 }
 
-// wishes is what a handler asked of the connection through header fields.
-type wishes struct{ connection, close, identity bool }
+// hopHeaders is what a handler set in Connection and Transfer-Encoding.
+type hopHeaders struct{ connection, close, identity bool }
 
-func readWishes(head *message.Response) (w wishes) {
-	w.close = head.WantsClose()
-	for _, f := range head.Fields {
+func parseHopHeaders(header *message.Response) (w hopHeaders) {
+	w.close = header.WantsClose()
+	for _, f := range header.Fields {
 		if message.EqualFold(f.Name, "Connection") {
 			w.connection = true
 		} else if message.EqualFold(f.Name, "Transfer-Encoding") {
@@ -272,14 +277,14 @@ func readWishes(head *message.Response) (w wishes) {
 	return w
 }
 
-// Reject answers the request in hand with fault, and ends the connection.
-func (p *Pipeline) Reject(fault *message.Error) {
-	head, text := fault.Response(p.config.Date())
+// Reject answers the current request with reason, and ends the connection.
+func (p *Pipeline) Reject(reason *message.Error) {
+	header, text := reason.Response(p.config.Date())
 	if p.Request.Is(http.MethodHead) {
 		text = ""
 	}
 	p.out.lock()
 	defer p.out.mu.Unlock()
-	p.out.buf = append(p.out.heads.Append(p.out.buf, &head, false, "Connection: close\r\n"), text...)
+	p.out.buf = append(p.out.encoder.Append(p.out.buf, &header, false, "Connection: close\r\n"), text...)
 	p.outcome = Linger
 }
