@@ -29,7 +29,7 @@ func AccessLog(o AccessLogOptions) brisk.Middleware {
 			defer func() {
 				status := c.Status()
 				if !returned && !c.Committed() {
-					status = http.StatusInternalServerError // a panic is on its way out
+					status = http.StatusInternalServerError // the handler is panicking
 				}
 				logRequest(cmp.Or(o.Logger, slog.Default()).Handler(), c, start, status, err)
 			}()
@@ -66,7 +66,7 @@ func logRequest(sink slog.Handler, c brisk.Ctx, start time.Time, status int, err
 	if err != nil {
 		attrs = append(attrs, slog.Any("error", err))
 	}
-	// Straight to the handler: a Logger would walk the stack to find this line.
+	// Call the slog.Handler directly: a Logger would walk the stack to find this line.
 	record := slog.NewRecord(start.Add(took), level, "request", 0)
 	record.AddAttrs(attrs...)
 	sink.Handle(ctx, record)

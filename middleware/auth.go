@@ -14,15 +14,15 @@ import (
 
 type userKey struct{}
 
-// UserFrom returns who [BasicAuth] or [BearerAuth] found a request to be from, or "".
+// UserFrom returns the user that [BasicAuth] or [BearerAuth] authenticated, or "".
 func UserFrom(ctx context.Context) string {
 	user, _ := ctx.Value(userKey{}).(string)
 	return user
 }
 
 // BasicAuth lets a request through if check accepts its name and password, and
-// answers 401 otherwise. An error of check, such as a database that is down, is
-// the handler's. [Passwords] makes a check from a list.
+// answers 401 otherwise. An error from check, such as a database that is down, is
+// returned as the handler's error. [Passwords] makes a check from a list.
 func BasicAuth(realm string, check func(ctx context.Context, user, password string) (ok bool, err error)) brisk.Middleware {
 	quoted := strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace(realm)
 	return authenticate("Basic", `Basic realm="`+quoted+`", charset="UTF-8"`, func(ctx context.Context, encoded string) (string, bool, error) {
@@ -37,8 +37,8 @@ func BasicAuth(realm string, check func(ctx context.Context, user, password stri
 }
 
 // BearerAuth lets a request through if check accepts its bearer token, and
-// answers 401 otherwise. An error of check is the handler's. [Tokens] makes
-// a check from a list.
+// answers 401 otherwise. An error from check is returned as the handler's error.
+// [Tokens] makes a check from a list.
 func BearerAuth(check func(ctx context.Context, token string) (user string, ok bool, err error)) brisk.Middleware {
 	return authenticate("Bearer", "Bearer", check)
 }
@@ -48,7 +48,8 @@ func authenticate(scheme, challenge string, check func(context.Context, string) 
 		return func(c brisk.Ctx) error {
 			problem := "the request needs the header Authorization: " + scheme
 			sent, credentials, _ := strings.Cut(c.Header("Authorization"), " ")
-			if credentials = strings.TrimSpace(credentials); strings.EqualFold(sent, scheme) && credentials != "" {
+			credentials = strings.TrimSpace(credentials)
+			if strings.EqualFold(sent, scheme) && credentials != "" {
 				ctx := c.Context()
 				user, ok, err := check(ctx, credentials)
 				if err != nil {
@@ -69,7 +70,7 @@ func authenticate(scheme, challenge string, check func(context.Context, string) 
 // Passwords returns a check for [BasicAuth] from a map of users to passwords. Its
 // time does not depend on how close a guess is, or on whether the user exists.
 func Passwords(passwords map[string]string) func(ctx context.Context, user, password string) (ok bool, err error) {
-	find := secrets(passwords, func(user, password string) string { return user + ":" + password })
+	find := secretMatcher(passwords, func(user, password string) string { return user + ":" + password })
 	return func(_ context.Context, user, password string) (ok bool, err error) {
 		owner, ok := find(user + ":" + password)
 		return ok && owner == user, nil
@@ -79,22 +80,23 @@ func Passwords(passwords map[string]string) func(ctx context.Context, user, pass
 // Tokens returns a check for [BearerAuth] from a map of users to tokens. Its time
 // does not depend on how close a guess is.
 func Tokens(tokens map[string]string) func(ctx context.Context, token string) (user string, ok bool, err error) {
-	find := secrets(tokens, func(_, token string) string { return token })
+	find := secretMatcher(tokens, func(_, token string) string { return token })
 	return func(_ context.Context, token string) (string, bool, error) {
 		user, ok := find(token)
 		return user, ok, nil
 	}
 }
 
-// secrets compares hashes, which hide a secret's length, with every entry.
-func secrets(byUser map[string]string, phrase func(user, secret string) string) func(string) (user string, ok bool) {
+// secretMatcher returns a function that finds the user whose secret is given. It
+// compares hashes, which hide a secret's length, and always checks every entry.
+func secretMatcher(byUser map[string]string, format func(user, secret string) string) func(string) (user string, ok bool) {
 	var users []string
 	var hashes [][sha256.Size]byte
 	for user, secret := range byUser {
 		if secret == "" {
 			panic(fmt.Sprintf("middleware: the secret of %q is empty; is an environment variable not set?", user))
 		}
-		users, hashes = append(users, user), append(hashes, sha256.Sum256([]byte(phrase(user, secret))))
+		users, hashes = append(users, user), append(hashes, sha256.Sum256([]byte(format(user, secret))))
 	}
 	return func(guess string) (string, bool) {
 		hash, found := sha256.Sum256([]byte(guess)), -1

@@ -8,8 +8,9 @@ import (
 )
 
 // BodyLimit answers 413 to a request whose body is over n bytes, however the
-// handler reads it. One that announces too many never reaches the handler, so to
-// allow one route more than the rest, keep it outside the smaller limit's group.
+// handler reads it. One whose Content-Length is over n never reaches the handler,
+// so to allow one route more than the rest, keep it outside the smaller limit's
+// group.
 func BodyLimit(n int64) brisk.Middleware {
 	if n < 0 {
 		panic("middleware: BodyLimit needs a number of bytes; for no limit, call Ctx.SetBodyLimit(-1)")

@@ -9,19 +9,20 @@ import (
 // directives is what a Cache-Control header says (RFC 9111 §5.2).
 type directives struct {
 	noStore, noCache, private, public, onlyIfCached bool
-	maxAge, sharedMaxAge, minFresh                  delta
+	maxAge, sharedMaxAge, minFresh                  deltaSeconds
 }
 
-// A delta is the seconds of a directive, which may be absent.
-type delta struct {
-	value time.Duration
-	given bool
+// A deltaSeconds is a directive's optional delta-seconds argument.
+type deltaSeconds struct {
+	value   time.Duration
+	present bool
 }
 
-// take reads a directive's argument. Of two, the shorter stands.
-func (d *delta) take(argument string) {
-	if value := parseSeconds(argument); !d.given || value < d.value {
-		*d = delta{value, true}
+// parse reads a directive's argument. If the directive is repeated, the smaller
+// value wins.
+func (d *deltaSeconds) parse(argument string) {
+	if value := parseSeconds(argument); !d.present || value < d.value {
+		*d = deltaSeconds{value, true}
 	}
 }
 
@@ -37,7 +38,7 @@ func parseSeconds(text string) time.Duration {
 	return time.Duration(n) * time.Second
 }
 
-func (d directives) forbidKeeping() bool { return d.noStore || d.noCache || d.private }
+func (d directives) forbidStoring() bool { return d.noStore || d.noCache || d.private }
 
 func requestDirectives(h http.Header) directives {
 	d := parseDirectives(h)
@@ -53,12 +54,14 @@ func parseDirectives(h http.Header) (d directives) {
 	for _, line := range h["Cache-Control"] {
 		for line != "" {
 			directive, rest, ok := cutDirective(line)
-			if line = rest; !ok {
-				d.noStore = true // the open quote may have swallowed a "private"
+			line = rest
+			if !ok {
+				d.noStore = true // the unclosed quote may hide a "private"
 			}
 			name, argument, _ := strings.Cut(directive, "=")
 			argument = strings.Trim(argument, " \t\"")
-			switch name = strings.ToLower(strings.TrimSpace(name)); name {
+			name = strings.ToLower(strings.TrimSpace(name))
+			switch name {
 			case "no-store":
 				d.noStore = true
 			case "no-cache":
@@ -70,13 +73,13 @@ func parseDirectives(h http.Header) (d directives) {
 			case "only-if-cached":
 				d.onlyIfCached = true
 			case "max-age":
-				d.maxAge.take(argument)
+				d.maxAge.parse(argument)
 			case "s-maxage":
-				d.sharedMaxAge.take(argument)
+				d.sharedMaxAge.parse(argument)
 			case "min-fresh":
-				d.minFresh.take(argument)
+				d.minFresh.parse(argument)
 			default:
-				// So may a wrong separator, as in "private; max-age=60".
+				// A wrong separator may hide a directive too, as in "private; max-age=60".
 				d.noStore = d.noStore || strings.ContainsAny(name, "; \t")
 			}
 		}

@@ -2,7 +2,7 @@ package middleware
 
 // The cache's records outlive the program that wrote them. Each is a version,
 // its fields, and a CRC-32 of both. Numbers are varints; strings and lists follow
-// their length. A record that is damaged or of another version reads as absent.
+// their length. A record that is corrupt or of another version reads as absent.
 
 import (
 	"encoding/binary"
@@ -15,13 +15,13 @@ const recordVersion = 1
 
 func encodeIndex(index cacheIndex) []byte {
 	b := appendText([]byte{recordVersion}, index.generation)
-	return seal(appendTime(appendList(b, index.vary), index.expires))
+	return appendChecksum(appendTime(appendList(b, index.vary), index.expires))
 }
 
 func decodeIndex(record []byte) cacheIndex {
-	r := unseal(record)
+	r := newRecordReader(record)
 	index := cacheIndex{generation: r.text(), vary: r.list(), expires: r.time()}
-	if r.damaged || len(r.rest) > 0 {
+	if r.corrupt || len(r.rest) > 0 {
 		return cacheIndex{}
 	}
 	return index
@@ -30,21 +30,22 @@ func decodeIndex(record []byte) cacheIndex {
 func encodeResponse(e *cachedResponse) []byte {
 	b := append(make([]byte, 0, 512+len(e.body)), recordVersion)
 	b = appendFlag(binary.AppendUvarint(b, uint64(e.status)), e.public)
-	b = appendTime(appendTime(b, e.born), e.expires)
+	b = appendTime(appendTime(b, e.generated), e.expires)
 	b = binary.AppendUvarint(b, uint64(len(e.fields)))
 	for _, f := range e.fields {
 		b = appendFlag(appendList(appendText(b, f.name), f.values), f.added)
 	}
-	return seal(append(b, e.body...))
+	return appendChecksum(append(b, e.body...))
 }
 
 func decodeResponse(record []byte) *cachedResponse {
-	r := unseal(record)
-	e := &cachedResponse{status: int(r.number()), public: r.flag(), born: r.time(), expires: r.time()}
+	r := newRecordReader(record)
+	e := &cachedResponse{status: int(r.number()), public: r.flag(), generated: r.time(), expires: r.time()}
 	for range r.length() {
 		e.fields = append(e.fields, cachedField{name: r.text(), values: r.list(), added: r.flag()})
 	}
-	if e.body = r.rest; r.damaged || !keepable(e.status) {
+	e.body = r.rest
+	if r.corrupt || !cacheableStatus(e.status) {
 		return nil
 	}
 	return e
@@ -67,37 +68,37 @@ func appendFlag(b []byte, on bool) []byte {
 	return append(b, 0)
 }
 
-func seal(b []byte) []byte { return binary.BigEndian.AppendUint32(b, crc32.ChecksumIEEE(b)) }
+func appendChecksum(b []byte) []byte { return binary.BigEndian.AppendUint32(b, crc32.ChecksumIEEE(b)) }
 
-func unseal(record []byte) *recordReader {
+func newRecordReader(record []byte) *recordReader {
 	end := len(record) - crc32.Size
 	if end < 1 || record[0] != recordVersion || binary.BigEndian.Uint32(record[end:]) != crc32.ChecksumIEEE(record[:end]) {
-		return &recordReader{damaged: true}
+		return &recordReader{corrupt: true}
 	}
 	return &recordReader{rest: record[1:end]}
 }
 
-// A recordReader takes fields off a record. Once damaged, it gives zero values.
+// A recordReader takes fields off a record. Once corrupt, it gives zero values.
 type recordReader struct {
 	rest    []byte
-	damaged bool
+	corrupt bool
 }
 
 func (r *recordReader) number() uint64 {
 	n, size := binary.Uvarint(r.rest)
 	if size <= 0 {
-		*r = recordReader{damaged: true}
+		*r = recordReader{corrupt: true}
 		return 0
 	}
 	r.rest = r.rest[size:]
 	return n
 }
 
-// length reads a count of things that each take a byte or more.
+// length reads a count of items that each take at least a byte.
 func (r *recordReader) length() int {
 	n := r.number()
 	if n > uint64(len(r.rest)) {
-		*r = recordReader{damaged: true}
+		*r = recordReader{corrupt: true}
 		return 0
 	}
 	return int(n)

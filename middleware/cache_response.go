@@ -8,13 +8,13 @@ import (
 	"github.com/briskhttp/brisk"
 )
 
-// A cachedResponse is a response as the cache keeps it.
+// A cachedResponse is a response as the cache stores it.
 type cachedResponse struct {
-	status        int
-	public        bool      // it may answer a request that has credentials
-	born, expires time.Time // when its age was zero, and when it turns stale
-	fields        []cachedField
-	body          []byte
+	status             int
+	public             bool      // it may answer a request that has credentials
+	generated, expires time.Time // when its age was zero, and when it turns stale
+	fields             []cachedField
+	body               []byte
 }
 
 // A cachedField is a change to one of the headers that outer middleware has set.
@@ -25,7 +25,7 @@ type cachedField struct {
 }
 
 // age is never negative, though another machine's clock may be ahead.
-func (e *cachedResponse) age(now time.Time) time.Duration { return max(now.Sub(e.born), 0) }
+func (e *cachedResponse) age(now time.Time) time.Duration { return max(now.Sub(e.generated), 0) }
 
 // send answers a request with e, or with a 304 if the client has it.
 func (e *cachedResponse) send(c brisk.Ctx, now time.Time) error {
@@ -39,7 +39,7 @@ func (e *cachedResponse) send(c brisk.Ctx, now time.Time) error {
 		}
 	}
 	h.Set("Age", strconv.FormatInt(int64(e.age(now)/time.Second), 10))
-	if e.status == http.StatusOK && unmodified(r.Header, h) {
+	if e.status == http.StatusOK && notModified(r.Header, h) {
 		h.Del("Content-Encoding")
 		return c.Bytes(http.StatusNotModified, "", nil)
 	}

@@ -1,6 +1,6 @@
 package middleware
 
-// This file holds the rules of RFC 9111: what may be kept, and for whom and for
+// This file holds the rules of RFC 9111: what may be stored, and for whom and for
 // how long it may be used.
 
 import (
@@ -10,10 +10,10 @@ import (
 	"time"
 )
 
-// handlerOnly reports whether a GET or HEAD has nothing to do with the cache: it
-// has a body, which the key does not cover, a condition that is the origin's to
-// judge (§4.3.2), or asks for something other than a whole response.
-func handlerOnly(r *http.Request) bool {
+// bypassesCache reports whether a GET or HEAD must go to the handler: it has a
+// body, which the key does not cover, a precondition that only the origin may
+// evaluate (§4.3.2), or asks for something other than a whole response.
+func bypassesCache(r *http.Request) bool {
 	h := r.Header
 	return r.ContentLength != 0 || h["If-Match"] != nil || h["If-Unmodified-Since"] != nil || h["Range"] != nil || h["Upgrade"] != nil
 }
@@ -37,12 +37,13 @@ func hasCookieOrTrailer(h http.Header) bool {
 	return false
 }
 
-func keepable(status int) bool {
+func cacheableStatus(status int) bool {
 	return status == http.StatusOK || status == http.StatusNonAuthoritativeInfo || status == http.StatusNoContent
 }
 
-// canonical returns a copy of h with its names in the form that Header.Get looks for.
-func canonical(h http.Header) http.Header {
+// canonicalHeader returns a copy of h with its names in the form that Header.Get
+// looks for.
+func canonicalHeader(h http.Header) http.Header {
 	result := make(http.Header, len(h))
 	for name, values := range h {
 		name = http.CanonicalHeaderKey(name)
@@ -51,33 +52,34 @@ func canonical(h http.Header) http.Header {
 	return result
 }
 
-// admit returns a response with its status and times, or nil if it may not be kept
-// (§3). The request was passed on at began, and had credentials if personal.
-func admit(status int, h http.Header, personal bool, began time.Time, defaultLifetime time.Duration) *cachedResponse {
+// newCachedResponse returns a response with its status and times, or nil if it
+// may not be stored (§3). The request was forwarded at requestTime, and
+// authenticated says whether it had credentials.
+func newCachedResponse(status int, h http.Header, authenticated bool, requestTime time.Time, defaultLifetime time.Duration) *cachedResponse {
 	d := parseDirectives(h)
 	// §3.5 also lets must-revalidate share a response, which few who write it intend.
-	public := d.public || d.sharedMaxAge.given
-	if !keepable(status) || d.forbidKeeping() || personal && !public || hasCookieOrTrailer(h) {
+	public := d.public || d.sharedMaxAge.present
+	if !cacheableStatus(status) || d.forbidStoring() || authenticated && !public || hasCookieOrTrailer(h) {
 		return nil
 	}
 
 	// §4.2.3
 	now := time.Now()
 	age, _, _ := strings.Cut(h.Get("Age"), ",")
-	born := began.Add(-parseSeconds(strings.TrimSpace(age)))
+	generated := requestTime.Add(-parseSeconds(strings.TrimSpace(age)))
 	date, err := http.ParseTime(h.Get("Date"))
 	if err != nil {
 		date = now
-	} else if date.Before(born) {
-		born = date
+	} else if date.Before(generated) {
+		generated = date
 	}
 
 	// §4.2.1
 	lifetime := defaultLifetime
 	switch {
-	case d.sharedMaxAge.given:
+	case d.sharedMaxAge.present:
 		lifetime = d.sharedMaxAge.value
-	case d.maxAge.given:
+	case d.maxAge.present:
 		lifetime = d.maxAge.value
 	case h["Expires"] != nil:
 		expires, err := http.ParseTime(h.Get("Expires"))
@@ -86,17 +88,17 @@ func admit(status int, h http.Header, personal bool, began time.Time, defaultLif
 		}
 		lifetime = expires.Sub(date)
 	}
-	if expires := born.Add(lifetime); expires.After(now) {
-		return &cachedResponse{status: status, public: public, born: born, expires: expires}
+	if expires := generated.Add(lifetime); expires.After(now) {
+		return &cachedResponse{status: status, public: public, generated: generated, expires: expires}
 	}
 	return nil
 }
 
-// suits reports whether e may answer a request (§4.2, §5.2.1). A stale response
+// satisfies reports whether e may answer a request (§4.2, §5.2.1). A stale response
 // never does, whatever max-stale says.
-func (e *cachedResponse) suits(wishes directives, personal bool, now time.Time) bool {
-	return !wishes.noCache && (e.public || !personal) && e.expires.Sub(now) > wishes.minFresh.value &&
-		(!wishes.maxAge.given || e.age(now) < wishes.maxAge.value)
+func (e *cachedResponse) satisfies(requested directives, authenticated bool, now time.Time) bool {
+	return !requested.noCache && (e.public || !authenticated) && e.expires.Sub(now) > requested.minFresh.value &&
+		(!requested.maxAge.present || e.age(now) < requested.maxAge.value)
 }
 
 // varyNames returns the request headers that select a response (§4.1). Those that
@@ -109,24 +111,25 @@ func varyNames(outer, response http.Header) []string {
 
 func listedNames(lines []string) (names []string) {
 	for name := range strings.SplitSeq(strings.Join(lines, ","), ",") {
-		if name = strings.TrimSpace(name); name != "" {
+		name = strings.TrimSpace(name)
+		if name != "" {
 			names = append(names, http.CanonicalHeaderKey(name))
 		}
 	}
 	return names
 }
 
-// unkept is the headers that belong to one connection (§3.1) or one request, and
-// those that are worked out for each answer.
-var unkept = []string{
+// unstoredHeaders belong to one connection (§3.1) or one request, or are computed
+// for each response.
+var unstoredHeaders = []string{
 	"Connection", "Keep-Alive", "Proxy-Authenticate", "Proxy-Authentication-Info", "Proxy-Connection", "Te", "Transfer-Encoding", "Upgrade",
 	"Authentication-Info", "Ratelimit", "Ratelimit-Policy", requestIDHeader,
 	"Age", "Content-Length",
 }
 
-// ownFields returns what the handler did to the headers that outer middleware
-// had set, so that the same can be done to those of another request.
-func ownFields(outer, response http.Header) (fields []cachedField) {
+// headerChanges returns the handler's changes to the headers that outer middleware
+// had set, so that they can be applied to another response.
+func headerChanges(outer, response http.Header) (fields []cachedField) {
 	for name, values := range response {
 		before, had := outer[name]
 		switch n := len(before); {
@@ -147,19 +150,21 @@ func ownFields(outer, response http.Header) (fields []cachedField) {
 		fields = append(fields, cachedField{name: "Date", values: []string{time.Now().UTC().Format(http.TimeFormat)}})
 	}
 	hop := listedNames(response["Connection"])
-	return slices.DeleteFunc(fields, func(f cachedField) bool { return slices.Contains(unkept, f.name) || slices.Contains(hop, f.name) })
+	return slices.DeleteFunc(fields, func(f cachedField) bool {
+		return slices.Contains(unstoredHeaders, f.name) || slices.Contains(hop, f.name)
+	})
 }
 
-// unmodified reports whether the client already has the response (§4.3.2).
-func unmodified(request, response http.Header) bool {
+// notModified reports whether the client already has the response (§4.3.2).
+func notModified(request, response http.Header) bool {
 	if tags := request["If-None-Match"]; tags != nil {
-		return matches(tags, response.Get("Etag")) || slices.Contains(tags, "*")
+		return etagMatches(tags, response.Get("Etag")) || slices.Contains(tags, "*")
 	}
 	if request["If-Modified-Since"] == nil {
 		return false
 	}
 	// Not by Date, which §4.3.2 allows: two versions can be made in one second.
 	since, err := http.ParseTime(request.Get("If-Modified-Since"))
-	modified, unknown := http.ParseTime(response.Get("Last-Modified"))
-	return err == nil && unknown == nil && !modified.After(since)
+	modified, modifiedErr := http.ParseTime(response.Get("Last-Modified"))
+	return err == nil && modifiedErr == nil && !modified.After(since)
 }

@@ -429,7 +429,7 @@ func TestCacheWithBadStore(t *testing.T) {
 
 func TestCacheRecords(t *testing.T) {
 	response := &cachedResponse{
-		status: 203, public: true, born: time.UnixMicro(1e15), expires: time.UnixMicro(2e15), body: []byte("body"),
+		status: 203, public: true, generated: time.UnixMicro(1e15), expires: time.UnixMicro(2e15), body: []byte("body"),
 		fields: []cachedField{{"A", []string{"1", ""}, true}, {name: "B"}},
 	}
 	record := encodeResponse(response)
@@ -443,10 +443,10 @@ func TestCacheRecords(t *testing.T) {
 			t.Errorf("damage at byte %d went unnoticed", i)
 		}
 		// With a good checksum, the version and the lengths are all that guard the reader.
-		if got := decodeResponse(seal(changed[:content])); i == 0 && got != nil {
+		if got := decodeResponse(appendChecksum(changed[:content])); i == 0 && got != nil {
 			t.Error("a record of another version was read")
 		}
-		if cut := seal(bytes.Clone(record[:i])); i < content-len(response.body) && decodeResponse(cut) != nil {
+		if cut := appendChecksum(bytes.Clone(record[:i])); i < content-len(response.body) && decodeResponse(cut) != nil {
 			t.Errorf("a record that ends at byte %d was read", i)
 		}
 	}

@@ -60,7 +60,8 @@ func TrustProxies(proxies ...string) brisk.Middleware {
 				if !addr.IsValid() {
 					break
 				}
-				if client = addr; !trusted(addr) {
+				client = addr
+				if !trusted(addr) {
 					break
 				}
 			}

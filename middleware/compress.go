@@ -61,7 +61,7 @@ func Compress(o CompressOptions) brisk.Middleware {
 	if o.MinBytes < 0 {
 		panic("middleware: Compress needs a MinBytes of zero or more; zero picks the default")
 	}
-	least := cmp.Or(o.MinBytes, 1024)
+	minBytes := cmp.Or(o.MinBytes, 1024)
 	return func(next brisk.Handler) brisk.Handler {
 		return func(c brisk.Ctx) error {
 			encoding := c.Negotiate("Accept-Encoding", offers...)
@@ -70,34 +70,36 @@ func Compress(o CompressOptions) brisk.Middleware {
 			}
 			w, _ := c.HTTP()
 			var active encoder
-			drop := func() {
+			releaseEncoder := func() {
 				if active != nil {
 					active.Reset(io.Discard)
 					encoders[encoding].Put(active)
 					active = nil
 				}
 			}
-			err := (&holdback{ResponseWriter: w, limit: least - 1, undo: drop, decide: func(status int, start []byte, whole bool) io.Writer {
+			err := (&bufferingWriter{ResponseWriter: w, limit: minBytes - 1, rollback: releaseEncoder, commit: func(status int, start []byte, complete bool) io.Writer {
 				defer w.WriteHeader(status)
-				if whole || !compressible(status, w.Header(), start) {
+				if complete || !compressible(status, w.Header(), start) {
 					return w
 				}
-				announce(w.Header(), encoding)
+				setEncodingHeaders(w.Header(), encoding)
 				active = encoders[encoding].Get().(encoder)
 				active.Reset(w)
 				return active
 			}}).run(c, next)
 			if active != nil {
-				// If the response was broken off the writer refuses this, so the stream stays unfinished.
+				// If the response was aborted the writer refuses this, so the stream stays
+				// unfinished.
 				active.Close()
-				drop()
+				releaseEncoder()
 			}
 			return err
 		}
 	}
 }
 
-// compressible also settles the type, which could not be sniffed afterwards.
+// compressible also sets a missing Content-Type, which could not be sniffed after
+// compression.
 func compressible(status int, h http.Header, start []byte) bool {
 	if !hasBody(status) || status == http.StatusPartialContent ||
 		h.Get("Content-Encoding") != "" || h.Get("Content-Range") != "" || strings.Contains(strings.Join(h["Cache-Control"], ","), "no-transform") {
@@ -112,14 +114,14 @@ func compressible(status int, h http.Header, start []byte) bool {
 		strings.HasSuffix(kind, "javascript") || strings.HasSuffix(kind, "yaml") || kind == "application/wasm"
 }
 
-func announce(h http.Header, encoding string) {
+func setEncodingHeaders(h http.Header, encoding string) {
 	h.Set("Content-Encoding", encoding)
 	h.Del("Content-Length")
 	h.Del("Accept-Ranges")
 	if !strings.Contains(strings.Join(h["Vary"], ","), "Accept-Encoding") {
 		h.Add("Vary", "Accept-Encoding") // the handler has replaced it
 	}
-	// The bytes are no longer those that a strong tag vouches for.
+	// A strong ETag promises identical bytes, which no longer holds.
 	if tag := h.Get("Etag"); strings.HasPrefix(tag, `"`) {
 		h.Set("Etag", "W/"+tag)
 	}

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"net/http"
-	"strconv"
 	"time"
 
 	"github.com/briskhttp/brisk"
@@ -30,17 +29,17 @@ type ConcurrencyLimitOptions struct {
 // rounded up to seconds.
 //
 // Routes that are given the same middleware share its limit, which is for one
-// process. A handler keeps its place while it reads from or writes to a slow
+// process. A handler keeps its slot while it reads from or writes to a slow
 // client, so put [Timeout] around one that does.
 //
-// A handler's panic carries on as a [*workpool.PanicError], which has the
-// handler's stack. [http.ErrAbortHandler] carries on as it is.
+// A handler's panic is rethrown as a [*workpool.PanicError], which has the
+// handler's stack. [http.ErrAbortHandler] is rethrown unchanged.
 func ConcurrencyLimit(o ConcurrencyLimitOptions) brisk.Middleware {
 	if o.Limit < 0 || o.Queue < 0 || o.QueueTimeout < 0 {
 		panic("middleware: ConcurrencyLimit needs a Limit, Queue and QueueTimeout of zero or more; zero picks the default")
 	}
 	pool, wait := &workpool.Pool{Limit: o.Limit, Queue: o.Queue}, cmp.Or(o.QueueTimeout, time.Second)
-	retryAfter := strconv.FormatInt(int64((wait-1)/time.Second)+1, 10)
+	retryAfter := wholeSeconds(wait)
 	return func(next brisk.Handler) brisk.Handler {
 		return func(c brisk.Ctx) (err error) {
 			handle := func() { err = next(c) }
@@ -64,7 +63,7 @@ func ConcurrencyLimit(o ConcurrencyLimitOptions) brisk.Middleware {
 				return failure
 			}
 			c.SetHeader("Retry-After", retryAfter)
-			// With no cause it is not logged, which would add to the overload.
+			// It has no Err, so it is not logged: logging would add to the overload.
 			return &brisk.Error{Status: http.StatusServiceUnavailable, Message: "the server is too busy for this request"}
 		}
 	}

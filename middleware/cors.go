@@ -51,12 +51,14 @@ func CORS(o CORSOptions) brisk.Middleware {
 		return func(c brisk.Ctx) error {
 			origin := "*"
 			if !anyOrigin {
-				// Even a response to no origin must not be cached for one.
+				// Even the response to a request without Origin must not be reused for one
+				// with it.
 				c.AddHeader("Vary", "Origin")
 				origin = allowed(c.Raw().Header("Origin"))
 			}
 			if origin != "" {
-				if c.SetHeader("Access-Control-Allow-Origin", origin); o.Credentials {
+				c.SetHeader("Access-Control-Allow-Origin", origin)
+				if o.Credentials {
 					c.SetHeader("Access-Control-Allow-Credentials", "true")
 				}
 			}
@@ -78,7 +80,8 @@ func CORS(o CORSOptions) brisk.Middleware {
 	}
 }
 
-// originMatcher returns a function that gives back an allowed origin, or "".
+// originMatcher returns a function that returns its argument if that is an
+// allowed origin, or else "".
 func originMatcher(origins []string) func([]byte) string {
 	exact, wild := map[string]string{}, [][2]string{}
 	for _, given := range origins {

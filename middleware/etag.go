@@ -10,8 +10,8 @@ import (
 	"github.com/briskhttp/brisk"
 )
 
-// longestTagged is the most of a response that is held back to be hashed.
-const longestTagged = 1 << 20
+// maxETagBody is the longest body that is buffered to be hashed.
+const maxETagBody = 1 << 20
 
 // ETag tags each 200 to a GET or HEAD with a hash of its body, and answers 304 to
 // a client that already has that. A tag that the handler sets is used instead.
@@ -24,14 +24,14 @@ func ETag() brisk.Middleware {
 				return next(c)
 			}
 			w, r := c.HTTP()
-			return (&holdback{ResponseWriter: w, limit: longestTagged, decide: func(status int, body []byte, whole bool) io.Writer {
+			return (&bufferingWriter{ResponseWriter: w, limit: maxETagBody, commit: func(status int, body []byte, complete bool) io.Writer {
 				h := w.Header()
 				// A HEAD handler that writes nothing gives nothing to hash.
-				if status == http.StatusOK && whole && h.Get("Etag") == "" && (len(body) > 0 || method == http.MethodGet) {
+				if status == http.StatusOK && complete && h.Get("Etag") == "" && (len(body) > 0 || method == http.MethodGet) {
 					sum := sha256.Sum256(body)
 					h.Set("Etag", fmt.Sprintf(`"%x"`, sum[:12]))
 				}
-				if status == http.StatusOK && matches(r.Header["If-None-Match"], h.Get("Etag")) {
+				if status == http.StatusOK && etagMatches(r.Header["If-None-Match"], h.Get("Etag")) {
 					h.Del("Content-Encoding")
 					w.WriteHeader(http.StatusNotModified)
 					return io.Discard
@@ -43,10 +43,11 @@ func ETag() brisk.Middleware {
 	}
 }
 
-// matches makes the weak comparison of RFC 9110 §13.1.2.
-func matches(lists []string, tag string) bool {
+// etagMatches makes the weak comparison of RFC 9110 §13.1.2.
+func etagMatches(lists []string, tag string) bool {
 	for candidate := range strings.SplitSeq(strings.Join(lists, ","), ",") {
-		if candidate = strings.TrimSpace(candidate); tag != "" && (candidate == "*" || strings.TrimPrefix(candidate, "W/") == strings.TrimPrefix(tag, "W/")) {
+		candidate = strings.TrimSpace(candidate)
+		if tag != "" && (candidate == "*" || strings.TrimPrefix(candidate, "W/") == strings.TrimPrefix(tag, "W/")) {
 			return true
 		}
 	}

@@ -19,7 +19,7 @@ func Liveness() brisk.Handler {
 
 // Readiness returns a handler that answers 200 while the server wants traffic.
 // It answers 503 once the server is draining, and when a check fails. A check's
-// error is logged, not shown. A reload under prefork is no drain of the service.
+// error is logged, not shown. A reload under prefork does not count as draining.
 func Readiness(checks ...func(context.Context) error) brisk.Handler {
 	return func(c brisk.Ctx) error {
 		ctx := c.Context()

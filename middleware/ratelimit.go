@@ -53,13 +53,14 @@ type RateLimitOptions struct {
 //	RateLimit: "api";r=999;t=60
 //
 // Behind a proxy, use it inside [TrustProxies], or all clients count as one. It
-// panics if the options are malformed, or if it would count apart in each prefork
-// worker and o.PerWorker is not set. It cannot see a Memory inside another Store.
+// panics if the options are malformed, or if it would count separately in each
+// prefork worker and o.PerWorker is not set. It cannot see a Memory inside
+// another Store.
 func RateLimit(o RateLimitOptions) brisk.Middleware {
 	if o.Limit <= 0 || o.Window < 0 {
 		panic("middleware: RateLimit needs a Limit of more than zero, and a Window that is not negative")
 	}
-	counts := linkStore("RateLimit", o.Store, o.Name, o.StoreTimeout, o.Logger)
+	counts := newStoreClient("RateLimit", o.Store, o.Name, o.StoreTimeout, o.Logger)
 	if counts.inProcess && workerstate.IsWorker() && !o.PerWorker {
 		panic("middleware: this RateLimit would count apart in each prefork worker; give it the Store from prefork's Setup hook, or one on Redis, or set PerWorker")
 	}
@@ -70,17 +71,17 @@ func RateLimit(o RateLimitOptions) brisk.Middleware {
 	return func(next brisk.Handler) brisk.Handler {
 		return func(c brisk.Ctx) error {
 			kind, client := identify(c, o.Key)
-			ctx, cancel := counts.bound(c.Context())
+			ctx, cancel := counts.callContext(c.Context())
 			n, left, err := counts.Increment(ctx, counts.key(windowText, kind, client), 1, window)
 			cancel()
 			switch {
 			case err != nil && o.FailClosed:
-				counts.complain(err, "requests are refused")
+				counts.logFailure(err, "requests are refused")
 				c.SetHeader("Retry-After", "1")
 				// With no Err, which would be logged for every request.
 				return &brisk.Error{Status: http.StatusServiceUnavailable, Message: "the rate limit cannot be checked"}
 			case err != nil:
-				counts.complain(err, "requests are admitted with no limit")
+				counts.logFailure(err, "requests are admitted with no limit")
 				return next(c)
 			}
 			// Both are lists, to which each limiter on the way adds its own.

@@ -12,7 +12,7 @@ import (
 
 const (
 	requestIDHeader = "X-Request-Id"
-	longestID       = 64
+	maxIDLength     = 64
 )
 
 type requestIDKey struct{}
@@ -31,7 +31,7 @@ func RequestID(o RequestIDOptions) brisk.Middleware {
 	return func(next brisk.Handler) brisk.Handler {
 		return func(c brisk.Ctx) error {
 			id := c.Header(requestIDHeader)
-			if o.AlwaysNew || id == "" || len(id) > longestID || strings.ContainsFunc(id, unfitForID) {
+			if o.AlwaysNew || id == "" || len(id) > maxIDLength || strings.ContainsFunc(id, invalidIDRune) {
 				id = newID()
 			}
 			c.SetHeader(requestIDHeader, id)
@@ -62,7 +62,7 @@ func (c *idContext) Value(key any) any {
 	return c.Context.Value(key)
 }
 
-func unfitForID(r rune) bool {
+func invalidIDRune(r rune) bool {
 	return !('a' <= r && r <= 'z' || 'A' <= r && r <= 'Z' || '0' <= r && r <= '9' || strings.ContainsRune("-_.:=", r))
 }
 

@@ -20,35 +20,36 @@ func Timeout(d time.Duration) brisk.Middleware {
 	if d <= 0 {
 		panic("middleware: Timeout needs a duration of more than zero")
 	}
-	late := &brisk.Error{
+	timeoutErr := &brisk.Error{
 		Status: http.StatusServiceUnavailable, Message: fmt.Sprintf("the request was not answered within %v", d), Err: context.DeadlineExceeded,
 	}
 	return func(next brisk.Handler) brisk.Handler {
 		return func(c brisk.Ctx) error {
 			outer := c.Context()
-			ctx, cancel := context.WithTimeoutCause(outer, d, late)
+			ctx, cancel := context.WithTimeoutCause(outer, d, timeoutErr)
 			defer cancel()
 			c.SetContext(ctx)
-			defer func() { c.SetContext(revived{outer, context.WithoutCancel(c.Context())}) }()
+			defer func() { c.SetContext(restoredContext{outer, context.WithoutCancel(c.Context())}) }()
 			c.SetBodyTimeout(d)
 
 			err := next(c)
 			unanswered := c.Status() == http.StatusOK && c.Written() == 0 && !c.Committed()
 			if ctx.Err() == context.DeadlineExceeded && (err != nil || unanswered) {
-				return &brisk.Error{Status: http.StatusServiceUnavailable, Message: late.Message, Err: cmp.Or(err, ctx.Err())}
+				return &brisk.Error{Status: http.StatusServiceUnavailable, Message: timeoutErr.Message, Err: cmp.Or(err, ctx.Err())}
 			}
 			return err
 		}
 	}
 }
 
-// revived is the outer context again, with the values that were added inside.
-type revived struct {
+// A restoredContext has the outer context's deadline and cancellation, and the
+// values that inner handlers added.
+type restoredContext struct {
 	context.Context
 	values context.Context
 }
 
-func (r revived) Value(key any) any {
+func (r restoredContext) Value(key any) any {
 	if v := r.values.Value(key); v != nil {
 		return v
 	}
