@@ -7,23 +7,23 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
-	"github.com/briskhttp/brisk/internal/tally"
+	"github.com/briskhttp/brisk/internal/stats"
 	"github.com/briskhttp/brisk/internal/workerstate"
 )
 
-func describe(name, help string, labels ...string) *prometheus.Desc {
+func newDesc(name, help string, labels ...string) *prometheus.Desc {
 	return prometheus.NewDesc("brisk_"+name, help, labels, nil)
 }
 
 var (
-	requests          = describe("requests_total", "Requests answered.", "route", "method", "code")
-	duration          = describe("request_duration_seconds", "Time spent in handlers.", "route")
-	connections       = describe("connections", "Open connections, apart from hijacked ones.")
-	workerRequests    = describe("worker_requests_total", "Requests answered by the workers with this index.", "worker")
-	workerConnections = describe("worker_connections", "Open connections of the workers with this index.", "worker")
-	workerUp          = describe("worker_up", "Whether a worker with this index is serving.", "worker")
-	workerRestarts    = describe("worker_restarts_total", "Crashes and hangs of the workers with this index.", "worker")
-	reloads           = describe("reloads_total", "Reloads that were asked for.", "result")
+	requests          = newDesc("requests_total", "Requests answered.", "route", "method", "code")
+	duration          = newDesc("request_duration_seconds", "Time spent in handlers.", "route")
+	connections       = newDesc("connections", "Open connections, apart from hijacked ones.")
+	workerRequests    = newDesc("worker_requests_total", "Requests answered by the workers with this index.", "worker")
+	workerConnections = newDesc("worker_connections", "Open connections of the workers with this index.", "worker")
+	workerUp          = newDesc("worker_up", "Whether a worker with this index is serving.", "worker")
+	workerRestarts    = newDesc("worker_restarts_total", "Crashes and hangs of the workers with this index.", "worker")
+	reloads           = newDesc("reloads_total", "Reloads that were asked for.", "result")
 )
 
 // The keys of a report are a kind, two details, and a route, with spaces between.
@@ -35,7 +35,7 @@ const (
 	connectionsKey = "connections"
 )
 
-func (m *Collector) report() tally.Report {
+func (m *Collector) report() stats.Report {
 	counters := make(map[string]float64)
 	for s := range m.series.all {
 		add := func(kind, first, second string, n float64) {
@@ -58,7 +58,7 @@ func (m *Collector) report() tally.Report {
 		add(requestsKind, s.method, strconv.Itoa(s.status), float64(total))
 		add(microsKind, "-", "-", float64(micros))
 	}
-	return tally.Report{Counters: counters, Gauges: map[string]float64{connectionsKey: float64(m.server.Connections())}}
+	return stats.Report{Counters: counters, Gauges: map[string]float64{connectionsKey: float64(m.server.Connections())}}
 }
 
 // Describe implements [prometheus.Collector].
@@ -70,7 +70,7 @@ func (m *Collector) Describe(out chan<- *prometheus.Desc) {
 
 // Collect implements [prometheus.Collector].
 func (m *Collector) Collect(out chan<- prometheus.Metric) {
-	gather := tally.Gather.Load()
+	gather := stats.Gather.Load()
 	if gather == nil && workerstate.IsWorker() {
 		out <- prometheus.NewInvalidMetric(requests, errors.New("metrics: this worker has not begun to serve"))
 		return
@@ -81,34 +81,34 @@ func (m *Collector) Collect(out chan<- prometheus.Metric) {
 	}
 	service, err := (*gather)()
 	if err != nil {
-		// One worker's counts would pass for a reset of the service's.
+		// One worker's counts would look like a reset of the service's counters.
 		out <- prometheus.NewInvalidMetric(requests, err)
 		return
 	}
-	var whole tally.Report
-	for i, place := range service.Places {
-		whole.Add(place.Report)
+	var total stats.Report
+	for i, slot := range service.Slots {
+		total.Add(slot.Report)
 		var answered, up float64
-		for key, n := range place.Counters {
+		for key, n := range slot.Counters {
 			if strings.HasPrefix(key, requestsKind+" ") {
 				answered += n
 			}
 		}
-		if place.Up {
+		if slot.Up {
 			up = 1
 		}
 		worker := strconv.Itoa(i)
 		out <- prometheus.MustNewConstMetric(workerRequests, prometheus.CounterValue, answered, worker)
-		out <- prometheus.MustNewConstMetric(workerConnections, prometheus.GaugeValue, place.Gauges[connectionsKey], worker)
+		out <- prometheus.MustNewConstMetric(workerConnections, prometheus.GaugeValue, slot.Gauges[connectionsKey], worker)
 		out <- prometheus.MustNewConstMetric(workerUp, prometheus.GaugeValue, up, worker)
-		out <- prometheus.MustNewConstMetric(workerRestarts, prometheus.CounterValue, float64(place.Restarts), worker)
+		out <- prometheus.MustNewConstMetric(workerRestarts, prometheus.CounterValue, float64(slot.Restarts), worker)
 	}
 	out <- prometheus.MustNewConstMetric(reloads, prometheus.CounterValue, float64(service.Reloads), "ok")
 	out <- prometheus.MustNewConstMetric(reloads, prometheus.CounterValue, float64(service.FailedReloads), "failed")
-	collectReport(out, whole)
+	collectReport(out, total)
 }
 
-func collectReport(out chan<- prometheus.Metric, report tally.Report) {
+func collectReport(out chan<- prometheus.Metric, report stats.Report) {
 	type histogram struct {
 		buckets [len(bounds) + 1]uint64
 		seconds float64
@@ -135,7 +135,8 @@ func collectReport(out chan<- prometheus.Metric, report tally.Report) {
 		var count uint64
 		upTo := make(map[float64]uint64)
 		for i, n := range h.buckets {
-			if count += n; i < len(bounds) {
+			count += n
+			if i < len(bounds) {
 				upTo[bounds[i].Seconds()] = count
 			}
 		}

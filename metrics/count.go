@@ -9,7 +9,7 @@ import (
 	"time"
 )
 
-// bounds is the upper ends of the histogram's buckets, but for the last, which has none.
+// bounds holds the upper bounds of the histogram's buckets. The last bucket has none.
 var bounds = [...]time.Duration{
 	100 * time.Microsecond, 250 * time.Microsecond, 500 * time.Microsecond, time.Millisecond, 2500 * time.Microsecond,
 	5 * time.Millisecond, 10 * time.Millisecond, 25 * time.Millisecond, 50 * time.Millisecond, 100 * time.Millisecond,
@@ -24,9 +24,9 @@ type key struct {
 	status          int
 }
 
-// A table holds a series for each key. Requests find theirs without a lock, in
-// chains to which the rare one that is new adds itself.
-type table struct {
+// A seriesTable is a chained hash table with a series for each key. Lookups take
+// no lock; only the rare insertion does.
+type seriesTable struct {
 	mu     sync.Mutex
 	chains [1024]atomic.Pointer[series]
 }
@@ -40,11 +40,11 @@ type series struct {
 type stripe struct {
 	micros  atomic.Int64
 	buckets [len(bounds) + 1]atomic.Int64
-	_       [48]byte // to three cache lines
+	_       [48]byte // pads it to three cache lines
 }
 
 // chain hashes a few bytes only. The program chooses the patterns, not its clients.
-func (t *table) chain(k key) *atomic.Pointer[series] {
+func (t *seriesTable) chain(k key) *atomic.Pointer[series] {
 	hash := uint(k.status)*31 + uint(len(k.method))
 	if n := len(k.pattern); n > 0 {
 		hash = ((hash*31+uint(n))*31+uint(k.pattern[n/2]))*31 + uint(k.pattern[n*3/4]) + uint(k.pattern[n-1])<<3
@@ -52,7 +52,7 @@ func (t *table) chain(k key) *atomic.Pointer[series] {
 	return &t.chains[hash%uint(len(t.chains))]
 }
 
-func (t *table) find(k key) *series {
+func (t *seriesTable) find(k key) *series {
 	s := t.chain(k).Load()
 	for s != nil && s.key != k {
 		s = s.next
@@ -60,7 +60,7 @@ func (t *table) find(k key) *series {
 	return s
 }
 
-func (t *table) add(k key) *series {
+func (t *seriesTable) add(k key) *series {
 	known := slices.Index(methods[:], k.method)
 	if known < 0 {
 		known = len(methods) - 1
@@ -76,7 +76,7 @@ func (t *table) add(k key) *series {
 	return s
 }
 
-func (t *table) all(yield func(*series) bool) {
+func (t *seriesTable) all(yield func(*series) bool) {
 	for i := range t.chains {
 		for s := t.chains[i].Load(); s != nil; s = s.next {
 			if !yield(s) {
@@ -86,7 +86,7 @@ func (t *table) all(yield func(*series) bool) {
 	}
 }
 
-func (t *table) count(k key, took time.Duration) {
+func (t *seriesTable) count(k key, took time.Duration) {
 	s := t.find(k)
 	if s == nil {
 		s = t.add(k)

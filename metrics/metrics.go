@@ -22,7 +22,7 @@ import (
 	"time"
 
 	"github.com/briskhttp/brisk"
-	"github.com/briskhttp/brisk/internal/tally"
+	"github.com/briskhttp/brisk/internal/stats"
 	"github.com/briskhttp/brisk/internal/workerstate"
 )
 
@@ -30,7 +30,7 @@ import (
 // [prometheus.Collector]. Under prefork, make only one.
 type Collector struct {
 	server *brisk.Server
-	series table
+	series seriesTable
 }
 
 // New returns a collector for server, whose Handler may be set later.
@@ -39,8 +39,8 @@ func New(server *brisk.Server) *Collector {
 		panic("metrics: New needs the server, to count its connections")
 	}
 	m := &Collector{server: server}
-	if workerstate.IsWorker() || tally.Gather.Load() != nil {
-		tally.Contribute(m.report)
+	if workerstate.IsWorker() || stats.Gather.Load() != nil {
+		stats.Register(m.report)
 	}
 	return m
 }
@@ -51,8 +51,8 @@ var epoch = time.Now()
 // client does. A request's duration ends when its handler returns.
 func (m *Collector) Observe(next brisk.Handler) brisk.Handler {
 	return func(c brisk.Ctx) error {
-		began, status := time.Since(epoch), http.StatusInternalServerError // stays after a panic
-		defer func() { m.series.count(key{c.Pattern(), c.Method(), status}, time.Since(epoch)-began) }()
+		start, status := time.Since(epoch), http.StatusInternalServerError // stays after a panic
+		defer func() { m.series.count(key{c.Pattern(), c.Method(), status}, time.Since(epoch)-start) }()
 		err := next(c)
 		if err != nil {
 			c.Fail(err)

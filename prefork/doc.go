@@ -5,12 +5,12 @@
 // for each worker, with the same arguments, and in a worker the same call serves.
 // So main runs in every process: put what only workers need in [Prefork.Setup].
 //
-// The supervisor obeys these signals:
+// The supervisor handles these signals:
 //
 //   - SIGTERM, SIGINT: drain, and then return nil. A further SIGINT, a second or
 //     more later, kills the workers.
 //   - SIGHUP: start new workers from the program that is now on disk, and retire
-//     the old ones when all the new are ready. If one fails, the old stay.
+//     the old ones when all the new are ready. If a new one fails, the old ones stay.
 //
 // These hold throughout:
 //
@@ -19,7 +19,7 @@
 //   - A worker accepts nothing until it is ready and has been told to.
 //   - A worker that retires answers with "Connection: close" or GOAWAY, and
 //     closes a connection itself only after that has been idle for IdleGrace.
-//   - No worker outlives the supervisor; outside Linux, none that is running.
+//   - No worker outlives the supervisor, except a frozen one outside Linux.
 //   - One goroutine of the supervisor starts, signals and reaps the workers.
 //
 // It works on Unix systems, also as PID 1, and with systemd's socket activation

@@ -7,41 +7,43 @@ import (
 	"slices"
 	"time"
 
-	"github.com/briskhttp/brisk/internal/tally"
+	"github.com/briskhttp/brisk/internal/stats"
 )
 
-// gatherTimeout is how long a scrape waits for a worker before it makes do with
-// that one's last report.
+// gatherTimeout is how long a scrape waits for a worker before it uses that
+// worker's previous report.
 const gatherTimeout = time.Second
 
 // A scrape waits for every worker to answer one round of pings.
 type scrape struct {
-	round  int
-	by     time.Time
-	answer func(*tally.Service)
+	round    int
+	deadline time.Time
+	respond  func(*stats.Service)
 }
 
-// offerReports lets the supervisor's own process be scraped too.
-func (s *supervisor) offerReports() (scrapes <-chan func(*tally.Service), over func()) {
-	asked, ended := make(chan func(*tally.Service)), make(chan struct{})
-	tally.Gather.Store(new(func() (*tally.Service, error) {
-		answer := make(chan *tally.Service, 1)
-		for ask := asked; ; ask = nil {
+// serveLocalScrapes lets the supervisor's own process be scraped too. The
+// supervisor's loop receives each scrape from the channel, and calls stop when it
+// ends.
+func (s *supervisor) serveLocalScrapes() (scrapes <-chan func(*stats.Service), stop func()) {
+	requests, ended := make(chan func(*stats.Service)), make(chan struct{})
+	stats.Gather.Store(new(func() (*stats.Service, error) {
+		result := make(chan *stats.Service, 1)
+		for send := requests; ; send = nil {
 			select {
-			case ask <- func(service *tally.Service) { answer <- service }:
-			case service := <-answer:
+			case send <- func(service *stats.Service) { result <- service }:
+			case service := <-result:
 				return service, nil
 			case <-ended:
 				return nil, errors.New("prefork: the workers have stopped")
 			}
 		}
 	}))
-	return asked, func() { close(ended) }
+	return requests, func() { close(ended) }
 }
 
-func (s *supervisor) beginScrape(answer func(*tally.Service)) {
+func (s *supervisor) beginScrape(respond func(*stats.Service)) {
 	s.ping()
-	s.scrapes = append(s.scrapes, scrape{s.round, time.Now().Add(gatherTimeout), answer})
+	s.scrapes = append(s.scrapes, scrape{s.round, time.Now().Add(gatherTimeout), respond})
 }
 
 func (s *supervisor) endScrapes() {
@@ -52,22 +54,22 @@ func (s *supervisor) endScrapes() {
 		}
 	}
 	s.scrapes = slices.DeleteFunc(s.scrapes, func(sc scrape) bool {
-		due := sc.round <= answered || time.Now().After(sc.by)
+		due := sc.round <= answered || time.Now().After(sc.deadline)
 		if due {
-			sc.answer(s.service())
+			sc.respond(s.serviceStats())
 		}
 		return due
 	})
 }
 
-func (s *supervisor) service() *tally.Service {
-	service := &tally.Service{Places: make([]tally.Place, len(s.places)), Reloads: s.reloads, FailedReloads: s.failedReloads}
-	for i, pl := range s.places {
-		service.Places[i] = tally.Place{Up: pl.serving != nil, Restarts: pl.restarts}
-		service.Places[i].Add(pl.past)
+func (s *supervisor) serviceStats() *stats.Service {
+	service := &stats.Service{Slots: make([]stats.Slot, len(s.slots)), Reloads: s.reloads, FailedReloads: s.failedReloads}
+	for i, sl := range s.slots {
+		service.Slots[i] = stats.Slot{Up: sl.serving != nil, Restarts: sl.restarts}
+		service.Slots[i].Add(sl.exited)
 	}
 	for _, w := range s.processes {
-		service.Places[w.place.index].Add(w.report)
+		service.Slots[w.slot.index].Add(w.report)
 	}
 	return service
 }

@@ -33,20 +33,20 @@ const (
 type heartbeat struct {
 	send     func()
 	interval time.Duration
-	began    time.Time
+	started  time.Time
 	last     atomic.Int64 // when the last was sent, as a time.Duration since began
 	retries  [heartbeatRetries]*time.Timer
 }
 
 func (w *worker) startHeartbeat() {
-	h := &heartbeat{send: w.sendPong, interval: cmp.Or(w.role.Heartbeat, fallbackInterval), began: time.Now()}
+	h := &heartbeat{send: w.sendPong, interval: cmp.Or(w.role.Heartbeat, fallbackInterval), started: time.Now()}
 	if w.role.Heartbeat > 0 {
 		syscall.CloseOnExec(heartbeatFD)
 		syscall.SetNonblock(heartbeatFD, true)
 		h.send = writeHeartbeat
 	}
 	for i := range h.retries {
-		h.retries[i] = time.AfterFunc(bound(-1, 0), h.beat)
+		h.retries[i] = time.AfterFunc(durationOrDefault(-1, 0), h.beat)
 	}
 	h.postponeRetries()
 	ticks := time.Tick(h.interval)
@@ -61,7 +61,7 @@ func (w *worker) startHeartbeat() {
 
 // beat may run in many goroutines at once.
 func (h *heartbeat) beat() {
-	now := time.Since(h.began)
+	now := time.Since(h.started)
 	if now-time.Duration(h.last.Load()) < h.interval/2 {
 		return
 	}
@@ -78,13 +78,15 @@ func (h *heartbeat) postponeRetries() {
 	}
 }
 
-// writeHeartbeat does without an os.File, whose lock a goroutine could take to
-// the back of the run queue. If the pipe is full, it holds heartbeats enough.
+// writeHeartbeat avoids os.File, because a goroutine could be sent to the back of
+// the run queue while it holds the file's lock. If the pipe is full, it already
+// holds unread heartbeats.
 func writeHeartbeat() { syscall.Write(heartbeatFD, []byte{0}) }
 
 // sendPong is the heartbeat for a supervisor that has no pipe for them, and takes
-// any pong as a sign of life. It fails while another goroutine has the line.
-func (w *worker) sendPong() { w.trySay(note{Kind: pong}) }
+// any pong as a sign of life. It sends nothing while another goroutine is writing
+// to the control socket.
+func (w *worker) sendPong() { w.trySend(message{Kind: msgPong}) }
 
 // readHeartbeats empties the supervisor's end of a worker's pipe without
 // blocking, and reports whether there was a heartbeat in it.

@@ -33,9 +33,9 @@ type Logger interface {
 // with [New]. Only Setup is read again after a reload: to change another field,
 // restart the supervisor. A negative duration means no bound.
 type Prefork struct {
-	// Workers is their number. If zero, it is GOMAXPROCS, which follows a
-	// container's CPU limit. They divide the supervisor's GOMAXPROCS, and any
-	// GOMEMLIMIT, among them.
+	// Workers is the number of worker processes. If zero, it is GOMAXPROCS, which
+	// follows a container's CPU limit. They divide the supervisor's GOMAXPROCS, and
+	// any GOMEMLIMIT, among them.
 	Workers int
 	// PinCPUs keeps each worker on its own share of the CPUs. Only Linux does it.
 	PinCPUs bool
@@ -78,9 +78,9 @@ type Prefork struct {
 	server *brisk.Server
 }
 
-// A Worker is what Setup is told.
+// A Worker describes the worker process to Setup.
 type Worker struct {
-	// Index is from 0 to Count-1. During a reload, two processes have each.
+	// Index is from 0 to Count-1. During a reload, two processes have each index.
 	Index, Count int
 	// Store is shared by all workers. The supervisor holds it, so it outlasts
 	// them, and only they can reach it.
@@ -138,11 +138,11 @@ func (p *Prefork) ListenAndServeTLSEmbed(addr string, certData, keyData []byte) 
 	})
 }
 
-// A certifier gives a worker's TLS configuration its certificate.
-type certifier func(*tls.Config) error
+// A certLoader gives a worker's TLS configuration its certificate.
+type certLoader func(*tls.Config) error
 
-// settled returns a copy of p with the defaults filled in.
-func (p Prefork) settled() (*Prefork, error) {
+// withDefaults returns a copy of p with the defaults filled in.
+func (p Prefork) withDefaults() (*Prefork, error) {
 	switch {
 	case p.server == nil:
 		panic("prefork: a Prefork must come from New, with a server")
@@ -153,18 +153,20 @@ func (p Prefork) settled() (*Prefork, error) {
 	}
 	p.Workers, p.Network = cmp.Or(p.Workers, runtime.GOMAXPROCS(0)), cmp.Or(p.Network, "tcp")
 	p.RecoverThreshold = cmp.Or(p.RecoverThreshold, max(10, 2*p.Workers))
-	p.StartTimeout, p.HangTimeout = bound(p.StartTimeout, time.Minute), bound(p.HangTimeout, 10*time.Second)
-	p.IdleGrace, p.CrashWindow = bound(p.IdleGrace, time.Second), bound(p.CrashWindow, time.Minute)
+	p.StartTimeout, p.HangTimeout = durationOrDefault(p.StartTimeout, time.Minute), durationOrDefault(p.HangTimeout, 10*time.Second)
+	p.IdleGrace, p.CrashWindow = durationOrDefault(p.IdleGrace, time.Second), durationOrDefault(p.CrashWindow, time.Minute)
 	if p.Logger == nil {
 		p.Logger = cmp.Or(p.server.ErrorLog, log.Default())
 	}
 	return &p, nil
 }
 
-func bound(d, usual time.Duration) time.Duration {
+// durationOrDefault returns def if d is zero, and in effect no limit if d is
+// negative.
+func durationOrDefault(d, def time.Duration) time.Duration {
 	const never = 50 * 365 * 24 * time.Hour
 	if d < 0 {
 		return never
 	}
-	return min(cmp.Or(d, usual), never)
+	return min(cmp.Or(d, def), never)
 }

@@ -19,35 +19,35 @@ import (
 
 	"github.com/briskhttp/brisk/internal/server"
 	"github.com/briskhttp/brisk/internal/sharedstore"
-	"github.com/briskhttp/brisk/internal/tally"
+	"github.com/briskhttp/brisk/internal/stats"
 	"github.com/briskhttp/brisk/internal/workerstate"
 )
 
 // A process is a worker as its supervisor sees it. It belongs to the
-// supervisor's loop. Its pid cannot be reused until that has reaped it.
+// supervisor's loop. Its pid cannot be reused until the loop has reaped it.
 type process struct {
 	pid        int
-	place      *place
+	slot       *slot
 	control    net.Conn
 	heartbeats *os.File // a pipe; see heartbeat.go
-	writeBatch chan note
-	heard      chan struct{} // closed when it has said its last
-	began      time.Time
+	sendQueue  chan message
+	readDone   chan struct{} // closed after its last message has been read
+	started    time.Time
 
-	ready, leaving, retired bool
-	delay, timeout          time.Duration // its DrainDelay and DrainTimeout
-	termAt                  time.Time     // when to signal a main that waits for that; zero if never
-	killAt                  time.Time     // zero while it may go on
-	fault                   string        // why it ended, if its status does not say
+	ready, wantsReplacement, retired bool
+	drainDelay, drainTimeout         time.Duration // its DrainDelay and DrainTimeout
+	termAt                           time.Time     // when to send SIGTERM, in case main waits for one; zero if never
+	killAt                           time.Time     // when to kill it; zero if never
+	exitReason                       string        // why it ended, if its status does not say
 
-	silence time.Duration // since its last pong or heartbeat
-	round   int           // of its last pong
-	report  tally.Report
+	sinceHeartbeat time.Duration // since its last pong or heartbeat
+	round          int           // of its last pong
+	report         stats.Report
 }
 
-// A message is a note and its sender.
-type message struct {
-	note
+// A workerMessage is a message and the worker that sent it.
+type workerMessage struct {
+	message
 	from *process
 }
 
@@ -64,16 +64,16 @@ func socketPair() (net.Conn, *os.File, error) {
 	if err != nil {
 		return nil, nil, os.NewSyscallError("socketpair", err)
 	}
-	near, err := inheritedConn(uintptr(fds[0]))
+	conn, err := inheritedConn(uintptr(fds[0]))
 	if err != nil {
 		syscall.Close(fds[1])
 		return nil, nil, err
 	}
-	return near, os.NewFile(uintptr(fds[1]), "worker"), nil
+	return conn, os.NewFile(uintptr(fds[1]), "worker"), nil
 }
 
-// spawn starts a worker for a place.
-func (s *supervisor) spawn(pl *place, code program) (*process, error) {
+// spawn starts a worker for a slot.
+func (s *supervisor) spawn(sl *slot, prog program) (*process, error) {
 	control, controlEnd, err := socketPair()
 	if err != nil {
 		return nil, err
@@ -93,31 +93,31 @@ func (s *supervisor) spawn(pl *place, code program) (*process, error) {
 	}
 	defer heartbeatEnd.Close()
 
-	pid, err := s.exec(pl.index, code, []*os.File{os.Stdin, os.Stdout, os.Stderr, controlEnd, dataEnd, s.sockets.of(pl.index), s.tickets, heartbeatEnd})
+	pid, err := s.exec(sl.index, prog, []*os.File{os.Stdin, os.Stdout, os.Stderr, controlEnd, dataEnd, s.sockets.forWorker(sl.index), s.acceptCounter, heartbeatEnd})
 	if err != nil {
 		heartbeats.Close()
 		control.Close()
 		return nil, err
 	}
-	w := &process{pid: pid, place: pl, control: control, heartbeats: heartbeats, writeBatch: make(chan note, 256), heard: make(chan struct{}), began: time.Now(), round: s.round}
-	w.killAt, s.processes[pid] = w.began.Add(s.StartTimeout), w
-	l := &line{conn: control}
+	w := &process{pid: pid, slot: sl, control: control, heartbeats: heartbeats, sendQueue: make(chan message, 256), readDone: make(chan struct{}), started: time.Now(), round: s.round}
+	w.killAt, s.processes[pid] = w.started.Add(s.StartTimeout), w
+	cc := &controlConn{conn: control}
 	go func() {
-		for n := range w.writeBatch {
-			l.say(n)
+		for m := range w.sendQueue {
+			cc.send(m)
 		}
 	}()
 	go func() {
-		defer close(w.heard)
-		l.listen(func(n note) { s.messages <- message{n, w} })
+		defer close(w.readDone)
+		cc.readLoop(func(m message) { s.messages <- workerMessage{m, w} })
 	}()
-	w.tell(note{Kind: hello, Role: &role{Index: pl.index, Count: s.Workers, Shared: len(s.sockets.files) == 1, IdleGrace: s.IdleGrace, Heartbeat: max(s.pingGap(), time.Millisecond)}})
+	w.send(message{Kind: msgHello, Role: &role{Index: sl.index, Count: s.Workers, Shared: len(s.sockets.files) == 1, IdleGrace: s.IdleGrace, Heartbeat: max(s.pingInterval(), time.Millisecond)}})
 	return w, nil
 }
 
-func (s *supervisor) exec(index int, code program, files []*os.File) (pid int, err error) {
+func (s *supervisor) exec(index int, prog program, files []*os.File) (pid int, err error) {
 	if s.PinCPUs {
-		undo, err := pin(index, s.Workers)
+		undo, err := pinCPUs(index, s.Workers)
 		if err != nil {
 			return 0, err
 		}
@@ -134,9 +134,9 @@ func (s *supervisor) exec(index int, code program, files []*os.File) (pid int, e
 	}
 	dir := launch.dir
 	if _, err := os.Stat(dir); err != nil {
-		dir = filepath.Dir(launch.path) // a deployment has pruned it
+		dir = filepath.Dir(launch.path) // a deployment has removed it
 	}
-	started, err := os.StartProcess(code.path(), launch.args, &os.ProcAttr{Dir: dir, Env: env, Files: files, Sys: tied()})
+	started, err := os.StartProcess(prog.path(), launch.args, &os.ProcAttr{Dir: dir, Env: env, Files: files, Sys: dieWithParent()})
 	if errors.Is(err, syscall.ETXTBSY) {
 		return 0, fmt.Errorf("%w: the program is still being written", err)
 	} else if err != nil {
@@ -146,46 +146,47 @@ func (s *supervisor) exec(index int, code program, files []*os.File) (pid int, e
 	return started.Pid, nil
 }
 
-// tell never blocks. If the worker is slow to read, pings are dropped first, and
-// then the answers to its scrapes. That leaves room for the other kinds, each of
+// send never blocks. If the worker is slow to read, pings are dropped first, and
+// then the results of its scrapes. That leaves room for the other kinds, each of
 // which is sent once.
-func (w *process) tell(n note) {
-	switch queued := len(w.writeBatch); {
-	case n.Kind == ping && queued > cap(w.writeBatch)/2:
-	case n.Kind == gathered && queued > cap(w.writeBatch)*3/4:
+func (w *process) send(m message) {
+	switch queued := len(w.sendQueue); {
+	case m.Kind == msgPing && queued > cap(w.sendQueue)/2:
+	case m.Kind == msgGathered && queued > cap(w.sendQueue)*3/4:
 	default:
-		w.writeBatch <- n
+		w.sendQueue <- m
 	}
 }
 
-func (w *process) kill(fault string) {
-	w.fault, w.killAt = cmp.Or(w.fault, fault), time.Time{}
+func (w *process) kill(reason string) {
+	w.exitReason, w.killAt = cmp.Or(w.exitReason, reason), time.Time{}
 	syscall.Kill(w.pid, syscall.SIGKILL)
 }
 
 // retire lets the worker finish its requests, within its own bounds.
 func (w *process) retire(last bool, idleGrace time.Duration) {
 	const slack = 5 * time.Second
-	w.retired, w.killAt = true, time.Now().Add(idleGrace+bound(w.timeout, server.DefaultDrainTimeout)+slack)
-	w.tell(note{Kind: retire, Last: last})
+	w.retired, w.killAt = true, time.Now().Add(idleGrace+durationOrDefault(w.drainTimeout, server.DefaultDrainTimeout)+slack)
+	w.send(message{Kind: msgRetire, Last: last})
 }
 
-// dismiss ends a worker that has not begun to serve.
-func (w *process) dismiss() {
-	if w.retired = true; w.ready {
+// cancelStart stops a worker that has not begun to serve.
+func (w *process) cancelStart() {
+	w.retired = true
+	if w.ready {
 		w.retire(false, 0) // so that main can clean up after Setup
 	} else {
 		w.kill("")
 	}
 }
 
-func (w *process) String() string { return fmt.Sprintf("worker %d (pid %d)", w.place.index, w.pid) }
+func (w *process) String() string { return fmt.Sprintf("worker %d (pid %d)", w.slot.index, w.pid) }
 
-// ending says how the worker ended.
-func (w *process) ending(status syscall.WaitStatus) string {
+// describeExit says how the worker ended.
+func (w *process) describeExit(status syscall.WaitStatus) string {
 	switch {
-	case w.fault != "":
-		return fmt.Sprintf("%v %s", w, w.fault)
+	case w.exitReason != "":
+		return fmt.Sprintf("%v %s", w, w.exitReason)
 	case status.Signaled():
 		return fmt.Sprintf("%v ended on the signal %q", w, status.Signal())
 	}

@@ -15,21 +15,21 @@ func TestAWorkerThatIsSlowToReadLosesNoOrder(t *testing.T) {
 	testkit.Check(t, child.Start())
 	defer child.Wait()
 	defer child.Process.Kill()
-	w := &process{pid: child.Process.Pid, writeBatch: make(chan note, 256)}
+	w := &process{pid: child.Process.Pid, sendQueue: make(chan message, 256)}
 	for range 1000 {
-		w.tell(note{Kind: ping})
-		w.tell(note{Kind: gathered})
+		w.send(message{Kind: msgPing})
+		w.send(message{Kind: msgGathered})
 	}
-	want := []kind{serve, drain, retire}
+	want := []messageKind{msgServe, msgDrain, msgRetire}
 	for _, order := range want {
-		w.tell(note{Kind: order})
+		w.send(message{Kind: order})
 	}
-	close(w.writeBatch)
-	var sent []kind
-	for n := range w.writeBatch {
+	close(w.sendQueue)
+	var sent []messageKind
+	for n := range w.sendQueue {
 		sent = append(sent, n.Kind)
 	}
-	if last := sent[len(sent)-len(want):]; !slices.Equal(last, want) || w.fault != "" {
-		t.Errorf("the last notes are %v, and the fault is %q", last, w.fault)
+	if last := sent[len(sent)-len(want):]; !slices.Equal(last, want) || w.exitReason != "" {
+		t.Errorf("the last messages are %v, and the exit reason is %q", last, w.exitReason)
 	}
 }

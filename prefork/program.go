@@ -10,7 +10,7 @@ import (
 	"slices"
 )
 
-// launch is how this process was started, noted before main can change it. The
+// launch is how this process was started, recorded before main can change it. The
 // path keeps its symbolic links, which a deployment may point elsewhere.
 var launch = func() (l struct {
 	path, dir string
@@ -18,26 +18,27 @@ var launch = func() (l struct {
 }) {
 	l.dir, _ = os.Getwd()
 	l.path, _ = os.Executable()
-	if l.args = slices.Clone(os.Args); len(l.args) > 0 {
+	l.args = slices.Clone(os.Args)
+	if len(l.args) > 0 {
 		called, _ := exec.LookPath(l.args[0])
 		if !filepath.IsAbs(called) {
 			called = l.dir + "/" + called // not cleaned: ".." must follow links
 		}
-		if running, err := os.Stat(l.path); err == nil && names(called, running) {
+		if running, err := os.Stat(l.path); err == nil && isSameFile(called, running) {
 			l.path = called
 		}
 	}
 	return l
 }()
 
-func names(path string, file os.FileInfo) bool {
+func isSameFile(path string, file os.FileInfo) bool {
 	info, err := os.Stat(path)
 	return err == nil && os.SameFile(info, file)
 }
 
 // A program is the file that one set of workers runs. It is held open, so that
 // a worker that crashes is replaced by the same code, whatever is on disk by then.
-// Only Linux can run a file that has lost its name.
+// Only Linux can run a file that has been unlinked.
 type program struct{ file *os.File }
 
 func openProgram() (program, error) {
@@ -46,7 +47,7 @@ func openProgram() (program, error) {
 }
 
 func (p program) path() string {
-	if info, err := p.file.Stat(); err == nil && names(launch.path, info) {
+	if info, err := p.file.Stat(); err == nil && isSameFile(launch.path, info) {
 		return launch.path
 	}
 	return cmp.Or(pathOf(p.file), launch.path)

@@ -8,58 +8,58 @@ import (
 	"sync"
 	"time"
 
-	"github.com/briskhttp/brisk/internal/tally"
+	"github.com/briskhttp/brisk/internal/stats"
 )
 
 // A worker inherits these descriptors.
 const (
-	controlFD   = 3 + iota // a socket that carries notes
-	storeFD                // a socket to the shared store
-	listenerFD             // the listening socket
-	ticketsFD              // see turns.go
-	heartbeatFD            // a pipe to the supervisor, if the role has a Heartbeat
+	controlFD       = 3 + iota // a socket that carries messages
+	storeFD                    // a socket to the shared store
+	listenerFD                 // the listening socket
+	acceptCounterFD            // a file whose offset counts accepted connections; see balancer.go
+	heartbeatFD                // a pipe to the supervisor, if the role has a Heartbeat
 )
 
-// A note is a line of JSON between a supervisor and a worker. After a reload
+// A message is a line of JSON between a supervisor and a worker. After a reload
 // the two are different programs, so kinds and fields may be added but not
 // changed, and those that are unknown are ignored.
-type note struct {
-	Kind kind `json:"kind"`
+type message struct {
+	Kind messageKind `json:"kind"`
 
 	Role    *role          `json:"role,omitempty"`
 	Error   string         `json:"error,omitempty"`
 	Last    bool           `json:"last,omitempty"`
 	Round   int            `json:"round,omitempty"`
-	Report  *tally.Report  `json:"report,omitempty"`
-	Service *tally.Service `json:"service,omitempty"`
+	Report  *stats.Report  `json:"report,omitempty"`
+	Service *stats.Service `json:"service,omitempty"`
 	// Delay and Timeout are the worker's DrainDelay and DrainTimeout.
 	Delay   time.Duration `json:"delay,omitempty"`
 	Timeout time.Duration `json:"timeout,omitempty"`
 }
 
-type kind string
+type messageKind string
 
 // From the supervisor.
 const (
-	hello    kind = "hello"    // the first, with Role
-	serve    kind = "serve"    // start accepting
-	drain    kind = "drain"    // go on accepting, but end each connection with its next response
-	retire   kind = "retire"   // stop accepting, if Last once the queue is empty, and finish
-	ping     kind = "ping"     // answer with a pong of the same Round
-	gathered kind = "gathered" // with Service, and the Round of the gather
+	msgHello    messageKind = "hello"    // the first message, with Role
+	msgServe    messageKind = "serve"    // start accepting
+	msgDrain    messageKind = "drain"    // go on accepting, but end each connection with its next response
+	msgRetire   messageKind = "retire"   // stop accepting (if Last, once the queue is empty) and finish
+	msgPing     messageKind = "ping"     // answer with a pong of the same Round
+	msgGathered messageKind = "gathered" // with Service, and the Round of the msgGather
 )
 
 // From a worker.
 const (
-	ready   kind = "ready"   // with Delay and Timeout
-	failed  kind = "failed"  // with Error
-	pong    kind = "pong"    // with Report, unless it is a heartbeat
-	gather  kind = "gather"  // asks for all workers' reports
-	leaving kind = "leaving" // it has been signalled, and asks to be replaced
-	done    kind = "done"    // it has stopped serving for good
+	msgReady   messageKind = "ready"   // with Delay and Timeout
+	msgFailed  messageKind = "failed"  // with Error
+	msgPong    messageKind = "pong"    // with Report, unless it is a heartbeat
+	msgGather  messageKind = "gather"  // asks for all workers' reports
+	msgLeaving messageKind = "leaving" // it has been signalled, and asks to be replaced
+	msgDone    messageKind = "done"    // it has stopped serving for good
 )
 
-// A role is a worker's part in the service.
+// A role is the configuration that the supervisor gives a worker.
 type role struct {
 	Index     int           `json:"index"`
 	Count     int           `json:"count"`
@@ -70,37 +70,37 @@ type role struct {
 	Heartbeat time.Duration `json:"heartbeat,omitempty"`
 }
 
-// A line is one end of the control socket.
-type line struct {
+// A controlConn is one end of the control socket.
+type controlConn struct {
 	conn net.Conn
 	mu   sync.Mutex
 }
 
-// send makes the note while it has the line, so that reports go in the order
-// in which they were made. If the other side has gone, the reader finds out.
-func (l *line) send(make func() note) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	json.NewEncoder(l.conn).Encode(make())
+// sendFunc builds the message while it holds the lock, so that reports are sent
+// in the order in which they were made. If the peer has gone, readLoop finds out.
+func (cc *controlConn) sendFunc(build func() message) {
+	cc.mu.Lock()
+	defer cc.mu.Unlock()
+	json.NewEncoder(cc.conn).Encode(build())
 }
 
-func (l *line) say(n note) { l.send(func() note { return n }) }
+func (cc *controlConn) send(m message) { cc.sendFunc(func() message { return m }) }
 
-// trySay drops the note if another goroutine has the line.
-func (l *line) trySay(n note) {
-	if l.mu.TryLock() {
-		defer l.mu.Unlock()
-		json.NewEncoder(l.conn).Encode(n)
+// trySend drops the message if another goroutine is sending.
+func (cc *controlConn) trySend(m message) {
+	if cc.mu.TryLock() {
+		defer cc.mu.Unlock()
+		json.NewEncoder(cc.conn).Encode(m)
 	}
 }
 
-// listen calls hear with each note until the other side has gone.
-func (l *line) listen(hear func(note)) {
-	for decoder := json.NewDecoder(l.conn); ; {
-		var n note
-		if decoder.Decode(&n) != nil {
+// readLoop calls handle with each message until the peer has gone.
+func (cc *controlConn) readLoop(handle func(message)) {
+	for decoder := json.NewDecoder(cc.conn); ; {
+		var m message
+		if decoder.Decode(&m) != nil {
 			return
 		}
-		hear(n)
+		handle(m)
 	}
 }

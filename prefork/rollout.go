@@ -8,16 +8,17 @@ import (
 	"github.com/coreos/go-systemd/v22/daemon"
 )
 
-// beginRollout starts a worker for every place, from the program on disk.
+// beginRollout starts a worker for every slot, from the program on disk.
 func (s *supervisor) beginRollout() {
-	if s.reloadDue = false; s.program.file != nil {
+	s.reloadDue = false
+	if s.program.file != nil {
 		s.notify(daemon.SdNotifyReloading + "\n" + daemon.SdNotifyMonotonicUsec())
 	}
-	code, err := openProgram()
-	s.rollout = &code
-	for _, pl := range s.places {
+	prog, err := openProgram()
+	s.rollout = &prog
+	for _, sl := range s.slots {
 		if err == nil {
-			pl.next, err = s.spawn(pl, code)
+			sl.next, err = s.spawn(sl, prog)
 		}
 	}
 	if err != nil {
@@ -25,11 +26,11 @@ func (s *supervisor) beginRollout() {
 	}
 }
 
-func (s *supervisor) dismissStarters() {
-	for _, pl := range s.places {
-		if pl.next != nil {
-			pl.next.dismiss()
-			pl.next = nil
+func (s *supervisor) cancelRollout() {
+	for _, sl := range s.slots {
+		if sl.next != nil {
+			sl.next.cancelStart()
+			sl.next = nil
 		}
 	}
 	if s.rollout != nil {
@@ -39,16 +40,16 @@ func (s *supervisor) dismissStarters() {
 }
 
 func (s *supervisor) advanceRollout() {
-	for _, pl := range s.places {
-		if !pl.next.ready {
+	for _, sl := range s.slots {
+		if !sl.next.ready {
 			return
 		}
 	}
-	for _, pl := range s.places {
-		pl.failures = 0
-		pl.dismissSpare()
-		s.promote(pl, pl.next)
-		pl.next = nil
+	for _, sl := range s.slots {
+		sl.failures = 0
+		sl.cancelReplacement()
+		s.promote(sl, sl.next)
+		sl.next = nil
 	}
 	if s.program.file == nil {
 		s.logf("serving %s with %d workers", s.sockets.addr, s.Workers)
@@ -61,37 +62,40 @@ func (s *supervisor) advanceRollout() {
 	s.endRollout()
 }
 
-func (s *supervisor) failRollout(why string) {
-	if s.dismissStarters(); s.program.file == nil {
-		s.beginStop(errors.New("prefork: " + why))
+func (s *supervisor) failRollout(cause string) {
+	s.cancelRollout()
+	if s.program.file == nil {
+		s.beginStop(errors.New("prefork: " + cause))
 		return
 	}
 	s.failedReloads++
-	s.logf("the reload failed, so the old workers stay: %s", why)
+	s.logf("the reload failed, so the old workers stay: %s", cause)
 	s.endRollout()
 }
 
 func (s *supervisor) endRollout() {
-	if s.notify(daemon.SdNotifyReady); s.reloadDue {
+	s.notify(daemon.SdNotifyReady)
+	if s.reloadDue {
 		s.beginRollout()
 	}
 }
 
-// promote has w take over a place. Connections wait in the socket for the moment
-// that neither it nor the one before is accepting.
-func (s *supervisor) promote(pl *place, w *process) {
-	if w.tell(note{Kind: serve}); s.stopping != nil {
-		w.tell(note{Kind: drain})
+// promote has w take over a slot. Connections wait in the accept queue while
+// neither w nor its predecessor is accepting.
+func (s *supervisor) promote(sl *slot, w *process) {
+	w.send(message{Kind: msgServe})
+	if s.stopping != nil {
+		w.send(message{Kind: msgDrain})
 	}
-	if pl.serving != nil {
-		pl.serving.retire(false, s.IdleGrace)
+	if sl.serving != nil {
+		sl.serving.retire(false, s.IdleGrace)
 	}
-	pl.serving = w
+	sl.serving = w
 }
 
-func (pl *place) dismissSpare() {
-	if pl.spare != nil {
-		pl.spare.dismiss()
-		pl.spare = nil
+func (sl *slot) cancelReplacement() {
+	if sl.replacement != nil {
+		sl.replacement.cancelStart()
+		sl.replacement = nil
 	}
 }

@@ -17,9 +17,9 @@ import (
 
 // sockets is the listening sockets: one for each worker, or one for all.
 type sockets struct {
-	files    []*os.File
-	addr     net.Addr
-	borrowed bool // from systemd, which keeps the queue for the next supervisor
+	files       []*os.File
+	addr        net.Addr
+	fromSystemd bool // systemd keeps the accept queue for the next supervisor
 }
 
 func listen(p *Prefork, addr string) (*sockets, error) {
@@ -30,13 +30,13 @@ func listen(p *Prefork, addr string) (*sockets, error) {
 		if _, tcp := l.(*net.TCPListener); len(passed) > 1 || !tcp {
 			return nil, errors.Join(fmt.Errorf("systemd must pass exactly one listening TCP socket, with Accept=no; it passed %d", len(passed)), err)
 		}
-		s.borrowed = true
+		s.fromSystemd = true
 		return s, s.add(l)
 	}
 	// The first is bound without SO_REUSEPORT, so that it cannot join, and take
 	// connections from, a server that is already there.
 	var config net.ListenConfig
-	config.SetMultipathTCP(false) // it takes no filter, which seal needs
+	config.SetMultipathTCP(false) // MPTCP takes no socket filter, which blockNewConns needs
 	l, err := config.Listen(context.Background(), p.Network, addr)
 	if err == nil {
 		err = s.add(l)
@@ -50,7 +50,8 @@ func listen(p *Prefork, addr string) (*sockets, error) {
 		return err
 	}
 	for err == nil && len(s.files) < p.Workers {
-		if l, err = config.Listen(context.Background(), p.Network, s.addr.String()); err == nil {
+		l, err = config.Listen(context.Background(), p.Network, s.addr.String())
+		if err == nil {
 			err = s.add(l)
 		}
 	}
@@ -79,7 +80,7 @@ func (s *sockets) add(l net.Listener) (err error) {
 	return unix.SetNonblock(dup, true)
 }
 
-func (s *sockets) of(index int) *os.File { return s.files[index%len(s.files)] }
+func (s *sockets) forWorker(index int) *os.File { return s.files[index%len(s.files)] }
 
 func (s *sockets) close() {
 	for _, file := range s.files {

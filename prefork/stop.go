@@ -14,18 +14,21 @@ import (
 )
 
 const (
-	// handshakeTime is how long the sockets stay sealed before they are emptied.
+	// handshakeTime is how long handshakes have to finish between blockNewConns and
+	// the final accepts.
 	handshakeTime = 250 * time.Millisecond
-	// spareTime is how long a stop waits for a worker to empty a crashed one's queue.
-	spareTime = 5 * time.Second
+	// replacementWait is how long a stop waits for a replacement to empty a crashed
+	// worker's accept queue.
+	replacementWait = 5 * time.Second
 )
 
-// A stop has three stages. The workers drain but go on accepting, for their
-// DrainDelay. The sockets are sealed. Then the workers take what is queued, and retire.
-type stop struct {
-	err             error
-	began, nextAt   time.Time
-	sealed, retired bool
+// A stopState tracks the three stages of a stop. The workers drain but go on
+// accepting, for their DrainDelay. The sockets block new connections. Then the
+// workers accept what is queued, and retire.
+type stopState struct {
+	err              error
+	started, nextAt  time.Time
+	blocked, retired bool
 }
 
 func (s *supervisor) stopOn(signal os.Signal) {
@@ -33,14 +36,14 @@ func (s *supervisor) stopOn(signal os.Signal) {
 	case s.stopping == nil:
 		s.logf("draining on the signal %q", signal)
 		s.beginStop(nil)
-	// One that comes at once is the same Ctrl-C, passed on by a wrapper.
-	case signal == syscall.SIGINT && time.Since(s.stopping.began) > time.Second:
+	// A SIGINT within a second of the first is the same Ctrl-C, passed on by a wrapper.
+	case signal == syscall.SIGINT && time.Since(s.stopping.started) > time.Second:
 		s.stopping.err = cmp.Or(s.stopping.err, errors.New("prefork: interrupted again, so the workers were killed"))
 		s.killAll()
 	}
 }
 
-// killAll cuts a stop short.
+// killAll ends a stop at once by killing the workers.
 func (s *supervisor) killAll() {
 	s.stopping.retired = true
 	for _, w := range s.processes {
@@ -55,36 +58,36 @@ func (s *supervisor) beginStop(err error) {
 		return
 	}
 	s.notify(daemon.SdNotifyStopping)
-	s.dismissStarters()
+	s.cancelRollout()
 	var delay time.Duration
-	for _, pl := range s.places {
-		if w := pl.serving; w != nil {
-			w.tell(note{Kind: drain})
-			delay = max(delay, w.delay)
+	for _, sl := range s.slots {
+		if w := sl.serving; w != nil {
+			w.send(message{Kind: msgDrain})
+			delay = max(delay, w.drainDelay)
 		}
 	}
-	s.stopping = &stop{err: err, began: time.Now(), nextAt: time.Now().Add(delay)}
+	s.stopping = &stopState{err: err, started: time.Now(), nextAt: time.Now().Add(delay)}
 }
 
 func (s *supervisor) advanceStop() {
 	switch st := s.stopping; {
 	case st.retired || time.Now().Before(st.nextAt):
-	case !st.sealed && !s.sockets.borrowed:
-		st.sealed, st.nextAt = true, time.Now().Add(handshakeTime)
+	case !st.blocked && !s.sockets.fromSystemd:
+		st.blocked, st.nextAt = true, time.Now().Add(handshakeTime)
 		for _, socket := range s.sockets.files {
-			if err := seal(socket); err != nil {
+			if err := blockNewConns(socket); err != nil {
 				s.logf("connections that arrive from now on may be reset: %v", err)
 			}
 		}
-	case st.err == nil && time.Since(st.nextAt) < spareTime && s.program.file != nil &&
-		slices.ContainsFunc(s.places, func(pl *place) bool { return pl.serving == nil }):
+	case st.err == nil && time.Since(st.nextAt) < replacementWait && s.program.file != nil &&
+		slices.ContainsFunc(s.slots, func(sl *slot) bool { return sl.serving == nil }):
 	default:
 		st.retired = true
 		s.sockets.close()
-		for _, pl := range s.places {
-			pl.dismissSpare()
-			if w := pl.serving; w != nil && !w.retired {
-				w.retire(!s.sockets.borrowed, s.IdleGrace)
+		for _, sl := range s.slots {
+			sl.cancelReplacement()
+			if w := sl.serving; w != nil && !w.retired {
+				w.retire(!s.sockets.fromSystemd, s.IdleGrace)
 			}
 		}
 	}

@@ -15,12 +15,12 @@ import (
 	"github.com/coreos/go-systemd/v22/daemon"
 
 	"github.com/briskhttp/brisk/internal/server"
-	"github.com/briskhttp/brisk/internal/tally"
+	"github.com/briskhttp/brisk/internal/stats"
 	"github.com/briskhttp/brisk/internal/workerstate"
 	"github.com/briskhttp/brisk/store"
 )
 
-// tick is how often the supervisor looks at its clocks.
+// tick is how often the supervisor checks its deadlines while any is pending.
 const tick = 25 * time.Millisecond
 
 // A supervisor is one loop, in this file, and all that it owns: processes
@@ -28,19 +28,19 @@ const tick = 25 * time.Millisecond
 // heartbeat.go), their reports (gather.go), and the stop (stop.go).
 type supervisor struct {
 	*Prefork
-	sockets *sockets
-	tickets *os.File
-	store   store.Memory
+	sockets       *sockets
+	acceptCounter *os.File
+	store         store.Memory
 
-	places    []*place
+	slots     []*slot
 	processes map[int]*process
-	messages  chan message
+	messages  chan workerMessage
 
-	program   program  // of the workers that serve; none until the first do
-	rollout   *program // of those that are starting, if all are
+	program   program  // of the serving workers; zero until the first ones serve
+	rollout   *program // of the new workers during a start or reload; otherwise nil
 	reloadDue bool     // a SIGHUP came during the rollout
 	crashes   []time.Time
-	stopping  *stop
+	stopping  *stopState
 
 	reloads, failedReloads int
 	round                  int // of the last ping
@@ -48,29 +48,29 @@ type supervisor struct {
 	scrapes                []scrape
 }
 
-// A place is an index, and the workers that have it.
-type place struct {
-	index   int
-	serving *process
-	spare   *process // starting, to replace one that has gone or is leaving
-	next    *process // of the rollout: starting, or ready and waiting for the others
+// A slot is a worker index, and the processes that have it.
+type slot struct {
+	index       int
+	serving     *process
+	replacement *process // starting, to replace one that has exited or asked to be replaced
+	next        *process // of the rollout: starting, or ready and waiting for the others
 
 	failures int // in a row
 	restarts int
 	startAt  time.Time
-	past     tally.Report // the counters of those that have ended
+	exited   stats.Report // the counters of its workers that have exited
 }
 
-func (p *Prefork) run(addr string, certify certifier) error {
-	p, err := p.settled()
+func (p *Prefork) run(addr string, loadCert certLoader) error {
+	p, err := p.withDefaults()
 	if err != nil {
 		return err
 	}
 	if workerstate.IsWorker() {
-		tally.Gather.Store(new(self.gather))
-		return self.work(p, certify)
+		stats.Gather.Store(new(self.gather))
+		return self.serve(p, loadCert)
 	}
-	s := &supervisor{Prefork: p, store: store.Memory{MaxBytes: p.MaxStoreBytes}, processes: make(map[int]*process), messages: make(chan message)}
+	s := &supervisor{Prefork: p, store: store.Memory{MaxBytes: p.MaxStoreBytes}, processes: make(map[int]*process), messages: make(chan workerMessage)}
 	shutdown, closed, done := make(chan struct{}), make(chan struct{}), make(chan struct{})
 	defer close(done)
 	err = p.server.Serve(&server.Delegate{
@@ -80,39 +80,45 @@ func (p *Prefork) run(addr string, certify certifier) error {
 		return err
 	}
 	for i := range p.Workers {
-		s.places = append(s.places, &place{index: i})
+		s.slots = append(s.slots, &slot{index: i})
 	}
-	if s.sockets, err = listen(p, cmp.Or(addr, map[bool]string{false: ":http", true: ":https"}[certify != nil])); err != nil {
+	defaultAddr := ":http"
+	if loadCert != nil {
+		defaultAddr = ":https"
+	}
+	s.sockets, err = listen(p, cmp.Or(addr, defaultAddr))
+	if err != nil {
 		return fmt.Errorf("prefork: %w", err)
 	}
 	defer s.sockets.close()
-	if s.tickets, err = os.Open(launch.path); err != nil {
+	s.acceptCounter, err = os.Open(launch.path)
+	if err != nil {
 		return fmt.Errorf("prefork: cannot find this program: %w", err)
 	}
-	defer s.tickets.Close()
+	defer s.acceptCounter.Close()
 	return s.loop(shutdown, closed)
 }
 
 // loop is given channels that the server's Shutdown and Close close.
 func (s *supervisor) loop(shutdown, closed <-chan struct{}) error {
-	runtime.LockOSThread() // see tied and pin
+	runtime.LockOSThread() // see dieWithParent and pinCPUs
 	defer runtime.UnlockOSThread()
-	commands, deaths := make(chan os.Signal, 8), make(chan os.Signal, 1)
-	signal.Notify(commands, syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP)
-	signal.Notify(deaths, syscall.SIGCHLD)
-	defer signal.Stop(commands)
-	defer signal.Stop(deaths)
-	scrapes, over := s.offerReports()
-	defer over()
-	clock := time.NewTimer(0)
-	defer clock.Stop()
+	signals, exits := make(chan os.Signal, 8), make(chan os.Signal, 1)
+	signal.Notify(signals, syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP)
+	signal.Notify(exits, syscall.SIGCHLD)
+	defer signal.Stop(signals)
+	defer signal.Stop(exits)
+	scrapes, stopScrapes := s.serveLocalScrapes()
+	defer stopScrapes()
+	timer := time.NewTimer(0)
+	defer timer.Stop()
 
 	s.beginRollout()
 	for last := time.Now(); s.stopping == nil || !s.stopping.retired || len(s.processes) > 0; s.advance() {
-		clock.Reset(s.pause())
+		timer.Reset(s.sleepTime())
 		select {
-		case command := <-commands:
-			s.obey(command)
+		case sig := <-signals:
+			s.handleSignal(sig)
 		case <-shutdown:
 			shutdown = nil
 			s.beginStop(nil)
@@ -120,40 +126,40 @@ func (s *supervisor) loop(shutdown, closed <-chan struct{}) error {
 			closed = nil
 			s.beginStop(nil)
 			s.killAll()
-		case <-deaths:
+		case <-exits:
 			s.reap()
 		case m := <-s.messages:
-			s.hear(m)
-		case answer := <-scrapes:
-			s.beginScrape(answer)
-		case <-clock.C:
+			s.handleMessage(m)
+		case respond := <-scrapes:
+			s.beginScrape(respond)
+		case <-timer.C:
 		}
 		// Time in which the supervisor was suspended too is no worker's fault.
 		now := time.Now()
-		s.watch(min(now.Sub(last), s.pingGap()))
+		s.checkWorkers(min(now.Sub(last), s.pingInterval()))
 		last = now
 	}
 	s.program.file.Close()
 	return s.stopping.err
 }
 
-// pause is how long the loop may sleep.
-func (s *supervisor) pause() time.Duration {
-	busy := s.stopping != nil || len(s.scrapes) > 0 || len(s.processes) != len(s.places)
-	for _, pl := range s.places {
-		busy = busy || pl.serving == nil || pl.serving.leaving || !pl.serving.killAt.IsZero()
+// sleepTime is how long the loop may sleep.
+func (s *supervisor) sleepTime() time.Duration {
+	busy := s.stopping != nil || len(s.scrapes) > 0 || len(s.processes) != len(s.slots)
+	for _, sl := range s.slots {
+		busy = busy || sl.serving == nil || sl.serving.wantsReplacement || !sl.serving.killAt.IsZero()
 	}
 	if busy {
-		return min(tick, s.pingGap())
+		return min(tick, s.pingInterval())
 	}
-	return s.pingGap() - s.sincePing
+	return s.pingInterval() - s.sincePing
 }
 
 // advance does whatever the last event, or the time, has made due.
 func (s *supervisor) advance() {
 	s.endScrapes()
 	if s.stopping == nil || !s.stopping.retired {
-		s.replace()
+		s.replaceWorkers()
 	}
 	if s.stopping != nil {
 		s.advanceStop()
@@ -162,10 +168,10 @@ func (s *supervisor) advance() {
 	}
 }
 
-func (s *supervisor) obey(command os.Signal) {
+func (s *supervisor) handleSignal(sig os.Signal) {
 	switch {
-	case command != syscall.SIGHUP:
-		s.stopOn(command)
+	case sig != syscall.SIGHUP:
+		s.stopOn(sig)
 	case s.stopping != nil:
 	case s.rollout != nil:
 		s.reloadDue = true
@@ -174,26 +180,28 @@ func (s *supervisor) obey(command os.Signal) {
 	}
 }
 
-func (s *supervisor) hear(m message) {
+func (s *supervisor) handleMessage(m workerMessage) {
 	switch w := m.from; m.Kind {
-	case ready:
-		if w.ready, w.delay, w.timeout = true, m.Delay, m.Timeout; !w.retired {
+	case msgReady:
+		w.ready, w.drainDelay, w.drainTimeout = true, m.Delay, m.Timeout
+		if !w.retired {
 			w.killAt = time.Time{}
 		}
-	case failed:
-		w.fault, w.killAt = fmt.Sprintf("could not start: %q", m.Error), time.Now().Add(time.Second)
-	case leaving:
-		w.leaving = true
-	case done:
-		w.leaving, w.termAt = true, time.Now().Add(time.Second)
-	case pong:
-		if w.silence, w.round = 0, max(w.round, m.Round); m.Report != nil {
+	case msgFailed:
+		w.exitReason, w.killAt = fmt.Sprintf("could not start: %q", m.Error), time.Now().Add(time.Second)
+	case msgLeaving:
+		w.wantsReplacement = true
+	case msgDone:
+		w.wantsReplacement, w.termAt = true, time.Now().Add(time.Second)
+	case msgPong:
+		w.sinceHeartbeat, w.round = 0, max(w.round, m.Round)
+		if m.Report != nil {
 			w.report = *m.Report
 		}
-	case gather:
-		s.beginScrape(func(service *tally.Service) {
+	case msgGather:
+		s.beginScrape(func(service *stats.Service) {
 			if s.processes[w.pid] == w {
-				w.tell(note{Kind: gathered, Round: m.Round, Service: service})
+				w.send(message{Kind: msgGathered, Round: m.Round, Service: service})
 			}
 		})
 	}
@@ -203,8 +211,9 @@ func (s *supervisor) hear(m message) {
 func (s *supervisor) reap() {
 	var status syscall.WaitStatus
 	for pid, w := range s.processes {
-		if got, _ := syscall.Wait4(pid, &status, syscall.WNOHANG, nil); got == pid {
-			s.ended(w, status)
+		got, _ := syscall.Wait4(pid, &status, syscall.WNOHANG, nil)
+		if got == pid {
+			s.handleExit(w, status)
 		}
 	}
 	for os.Getpid() == 1 {
@@ -213,45 +222,45 @@ func (s *supervisor) reap() {
 			return
 		}
 		if w := s.processes[pid]; w != nil {
-			s.ended(w, status)
+			s.handleExit(w, status)
 		}
 	}
 }
 
-// ended forgets a worker, once it has been heard out.
-func (s *supervisor) ended(w *process, status syscall.WaitStatus) {
+// handleExit removes a worker that has exited, after reading its remaining messages.
+func (s *supervisor) handleExit(w *process, status syscall.WaitStatus) {
 	delete(s.processes, w.pid)
 	w.control.SetReadDeadline(time.Now().Add(time.Second)) // a child of its own may have the other end
 	for done := false; !done; {
 		select {
 		case m := <-s.messages:
-			s.hear(m)
-		case <-w.heard:
+			s.handleMessage(m)
+		case <-w.readDone:
 			done = true
 		}
 	}
 	w.control.Close()
 	w.heartbeats.Close()
-	close(w.writeBatch)
-	pl, how := w.place, w.ending(status)
-	pl.past.Add(tally.Report{Counters: w.report.Counters})
+	close(w.sendQueue)
+	sl, cause := w.slot, w.describeExit(status)
+	sl.exited.Add(stats.Report{Counters: w.report.Counters})
 	switch {
 	case w.retired:
-		if w.fault != "" && w.ready {
-			s.logf("%s", how)
+		if w.exitReason != "" && w.ready {
+			s.logf("%s", cause)
 		}
-		if w == pl.serving {
-			pl.serving = nil
+		if w == sl.serving {
+			sl.serving = nil
 		}
-	case w == pl.next:
-		pl.next = nil
-		s.failRollout(how)
-	case w == pl.spare:
-		pl.spare = nil
-		s.crashed(pl, w.began, false, how)
+	case w == sl.next:
+		sl.next = nil
+		s.failRollout(cause)
+	case w == sl.replacement:
+		sl.replacement = nil
+		s.handleCrash(sl, w.started, false, cause)
 	default:
-		pl.serving = nil
-		s.crashed(pl, w.began, true, how)
+		sl.serving = nil
+		s.handleCrash(sl, w.started, true, cause)
 	}
 }
 

@@ -8,11 +8,11 @@ import (
 	"syscall"
 )
 
-// See system_linux.go for what these do there. Without tied, a worker ends
+// See system_linux.go for what these do there. Without dieWithParent, a worker ends
 // when it finds the control socket closed.
 
-func sharePort(uintptr) error      { return errors.ErrUnsupported }
-func seal(*os.File) error          { return nil }
-func tied() *syscall.SysProcAttr   { return nil }
-func pin(_, _ int) (func(), error) { return func() {}, nil }
-func pathOf(*os.File) string       { return "" }
+func sharePort(uintptr) error             { return errors.ErrUnsupported }
+func blockNewConns(*os.File) error        { return nil }
+func dieWithParent() *syscall.SysProcAttr { return nil }
+func pinCPUs(_, _ int) (func(), error)    { return func() {}, nil }
+func pathOf(*os.File) string              { return "" }

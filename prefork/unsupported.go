@@ -2,8 +2,8 @@
 
 package prefork
 
-func (p *Prefork) run(string, certifier) error {
-	if _, err := p.settled(); err != nil {
+func (p *Prefork) run(string, certLoader) error {
+	if _, err := p.withDefaults(); err != nil {
 		return err
 	}
 	return ErrOnlyReuseportOnWindows

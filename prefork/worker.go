@@ -19,21 +19,21 @@ import (
 	"time"
 
 	"github.com/briskhttp/brisk/internal/sharedstore"
-	"github.com/briskhttp/brisk/internal/tally"
+	"github.com/briskhttp/brisk/internal/stats"
 	"github.com/briskhttp/brisk/internal/workerstate"
 )
 
 // A worker is this process, if it is one.
 type worker struct {
-	line
-	role    role
-	greeted chan struct{} // closed when role is set
-	orders  chan note     // serve, drain and retire, once each
-	taken   atomic.Bool
+	controlConn
+	role     role
+	roleSet  chan struct{} // closed when role is set
+	commands chan message  // msgServe, msgDrain and msgRetire, once each
+	started  atomic.Bool
 
-	gathering sync.Mutex
-	round     int
-	answers   chan note
+	gatherMu sync.Mutex
+	round    int
+	gathered chan message
 }
 
 var self *worker
@@ -44,16 +44,16 @@ func init() {
 	if !workerstate.IsWorker() {
 		return
 	}
-	for fd := controlFD; fd <= ticketsFD; fd++ {
+	for fd := controlFD; fd <= acceptCounterFD; fd++ {
 		syscall.CloseOnExec(fd)
 	}
 	conn, err := inheritedConn(controlFD)
 	if err != nil {
 		log.Fatalf("prefork: %s is set, but no supervisor started this process: %v", workerstate.Variable, err)
 	}
-	self = &worker{line: line{conn: conn}, greeted: make(chan struct{}), orders: make(chan note, 3), answers: make(chan note, 1)}
+	self = &worker{controlConn: controlConn{conn: conn}, roleSet: make(chan struct{}), commands: make(chan message, 3), gathered: make(chan message, 1)}
 	go func() {
-		self.listen(self.hear)
+		self.readLoop(self.handleMessage)
 		time.AfterFunc(time.Second, func() { os.Exit(1) }) // the log may block
 		log.Fatal("prefork: the supervisor has gone")
 	}()
@@ -64,12 +64,12 @@ func init() {
 	go func() {
 		for s := range signals {
 			if s != syscall.SIGHUP {
-				self.say(note{Kind: leaving})
+				self.send(message{Kind: msgLeaving})
 			}
 		}
 	}()
 	// The heartbeat starts before main can fill the run queue.
-	<-self.greeted
+	<-self.roleSet
 	self.startHeartbeat()
 }
 
@@ -79,41 +79,42 @@ func inheritedConn(fd uintptr) (net.Conn, error) {
 	return net.FileConn(file)
 }
 
-func (w *worker) hear(n note) {
-	switch n.Kind {
-	case hello:
-		w.role = *n.Role
-		close(w.greeted)
-	case serve, drain, retire:
-		w.orders <- n
-	case ping:
-		w.report(n.Round)
-	case gathered:
+func (w *worker) handleMessage(m message) {
+	switch m.Kind {
+	case msgHello:
+		w.role = *m.Role
+		close(w.roleSet)
+	case msgServe, msgDrain, msgRetire:
+		w.commands <- m
+	case msgPing:
+		w.sendReport(m.Round)
+	case msgGathered:
 		select {
-		case <-w.answers: // one that came too late
+		case <-w.gathered: // one that came too late
 		default:
 		}
-		w.answers <- n
+		w.gathered <- m
 	}
 }
 
-func (w *worker) report(round int) {
-	w.send(func() note { return note{Kind: pong, Round: round, Report: new(tally.Local())} })
+func (w *worker) sendReport(round int) {
+	w.sendFunc(func() message { return message{Kind: msgPong, Round: round, Report: new(stats.Local())} })
 }
 
-func (w *worker) gather() (*tally.Service, error) {
-	w.gathering.Lock()
-	defer w.gathering.Unlock()
+func (w *worker) gather() (*stats.Service, error) {
+	w.gatherMu.Lock()
+	defer w.gatherMu.Unlock()
 	w.round++
-	w.say(note{Kind: gather, Round: w.round})
-	// The answer's reader waits in the run queue, which is not the supervisor's
-	// delay. So the timeout is in steps, with a wait in that queue after each.
+	w.send(message{Kind: msgGather, Round: w.round})
+	// The goroutine that reads the result may be waiting in the run queue, and that
+	// delay is not the supervisor's. So the timeout runs in steps, with a yield
+	// after each.
 	const steps = 12
 	for step := 0; step < steps; {
 		select {
-		case n := <-w.answers:
-			if n.Round == w.round {
-				return n.Service, nil
+		case m := <-w.gathered:
+			if m.Round == w.round {
+				return m.Service, nil
 			}
 		case <-time.After(3 * gatherTimeout / steps):
 			step++
@@ -123,58 +124,59 @@ func (w *worker) gather() (*tally.Service, error) {
 	return nil, errors.New("prefork: the supervisor did not answer")
 }
 
-// work is ListenAndServe in a worker.
-func (w *worker) work(p *Prefork, certify certifier) error {
-	if w.taken.Swap(true) {
+// serve is ListenAndServe in a worker.
+func (w *worker) serve(p *Prefork, loadCert certLoader) error {
+	if w.started.Swap(true) {
 		return errors.New("prefork: a program can have only one Prefork serving")
 	}
-	gate, err := w.prepare(p, certify)
+	listener, err := w.prepare(p, loadCert)
 	if err != nil {
-		w.say(note{Kind: failed, Error: err.Error()})
+		w.send(message{Kind: msgFailed, Error: err.Error()})
 		return fmt.Errorf("prefork: %w", err)
 	}
-	defer w.say(note{Kind: done})
-	defer gate.Close()
+	defer w.send(message{Kind: msgDone})
+	defer listener.Close()
 	s := p.server
-	w.say(note{Kind: ready, Delay: s.DrainDelay, Timeout: s.DrainTimeout})
-	if (<-w.orders).Kind != serve {
+	w.send(message{Kind: msgReady, Delay: s.DrainDelay, Timeout: s.DrainTimeout})
+	first := <-w.commands
+	if first.Kind != msgServe {
 		return nil
 	}
-	// The supervisor times the drain. RunOn moves on when the gate lets Accept fail.
-	s.DrainDelay = bound(-1, 0)
+	// The supervisor times the drain. RunOn moves on when the listener lets Accept fail.
+	s.DrainDelay = durationOrDefault(-1, 0)
 	ctx, beginDrain := context.WithCancel(context.Background())
 	defer beginDrain()
 	go func() {
-		n := <-w.orders
-		if n.Kind == drain {
+		m := <-w.commands
+		if m.Kind == msgDrain {
 			beginDrain()
-			n = <-w.orders
+			m = <-w.commands
 		} else {
 			workerstate.Replaced.Store(true)
 		}
-		gate.shut(n.Last)
+		listener.stopAccepting(m.Last)
 		beginDrain()
-		for end := time.Now().Add(gate.role.IdleGrace); s.Connections() > 0 && time.Now().Before(end); {
+		for end := time.Now().Add(listener.role.IdleGrace); s.Connections() > 0 && time.Now().Before(end); {
 			time.Sleep(10 * time.Millisecond)
 		}
-		gate.Close()
+		listener.Close()
 	}()
-	defer w.report(0)
-	return s.RunOn(ctx, gate)
+	defer w.sendReport(0)
+	return s.RunOn(ctx, listener)
 }
 
-func (w *worker) prepare(p *Prefork, certify certifier) (*gate, error) {
+func (w *worker) prepare(p *Prefork, loadCert certLoader) (*workerListener, error) {
 	role := w.role
 	conn, err := inheritedConn(storeFD)
 	if err == nil && p.Setup != nil {
 		err = p.Setup(Worker{Index: role.Index, Count: role.Count, Store: sharedstore.Open(conn)})
 	}
-	if s := p.server; err == nil && certify != nil {
+	if s := p.server; err == nil && loadCert != nil {
 		s.TLSConfig = cmp.Or(s.TLSConfig, new(tls.Config)).Clone()
-		err = certify(s.TLSConfig)
+		err = loadCert(s.TLSConfig)
 	}
 	if err != nil {
 		return nil, err
 	}
-	return openGate(role)
+	return newWorkerListener(role)
 }

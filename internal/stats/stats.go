@@ -1,14 +1,14 @@
-// Package tally joins package metrics, which counts in each process, to package
-// prefork, which carries the counts between processes. Neither needs the other.
-package tally
+// Package stats joins package metrics, which counts in each process, to package
+// prefork, which carries the counts between processes. Neither imports the other.
+package stats
 
 import (
 	"sync"
 	"sync/atomic"
 )
 
-// A Report is what one process has counted. The keys mean nothing to whoever
-// adds reports up, so a new program can count new things under an old supervisor.
+// A Report is what one process has counted. The code that sums reports treats the
+// keys as opaque, so a new program can count new things under an old supervisor.
 type Report struct {
 	// Counters outlive their process. Gauges end with it.
 	Counters map[string]float64 `json:"counters,omitempty"`
@@ -30,18 +30,18 @@ func add(sums *map[string]float64, more map[string]float64) {
 	}
 }
 
-// A Place is all the workers that have had one index.
-type Place struct {
+// A Slot is the sum for all the workers that have had one index.
+type Slot struct {
 	Report
 	Up       bool `json:"up"`
 	Restarts int  `json:"restarts"`
 }
 
-// A Service is everything that a supervisor knows.
+// A Service is a supervisor's statistics for all its workers.
 type Service struct {
-	Places        []Place `json:"places"`
-	Reloads       int     `json:"reloads"`
-	FailedReloads int     `json:"failed_reloads"`
+	Slots         []Slot `json:"places"`
+	Reloads       int    `json:"reloads"`
+	FailedReloads int    `json:"failed_reloads"`
 }
 
 // Gather asks the supervisor, which asks every worker. It is nil until prefork
@@ -53,8 +53,8 @@ var sources struct {
 	all []func() Report
 }
 
-// Contribute adds a source to this process's reports.
-func Contribute(source func() Report) {
+// Register adds a source to this process's reports.
+func Register(source func() Report) {
 	sources.mu.Lock()
 	defer sources.mu.Unlock()
 	sources.all = append(sources.all, source)
