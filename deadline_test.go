@@ -10,6 +10,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -102,9 +103,16 @@ var timeoutCases = map[string]timeoutCase{
 	"a removed deadline returns for the next":  {write: 1, pieces: []string{servertest.Get("/write-by=never") + servertest.Get("/sleep=2")}, want: "ok at 0; closed at 2"},
 }
 
-// play runs the case, and returns each event with its time. If warm is set, quick
-// pipelined requests come first, after which Brisk holds responses for one write.
-func (c timeoutCase) play(t *testing.T, mode servertest.Mode, unit time.Duration, warm bool) (events []string, times []time.Duration) {
+// connecting lets one case connect at a time. The timeouts under test also bound a
+// handshake, and dozens of handshakes at once would overrun them on a busy machine.
+var connecting sync.Mutex
+
+// connect starts the case's server, and returns a connection and the time of the dial.
+// If warm is set, quick pipelined requests come first, after which Brisk holds
+// responses for one write.
+func (c timeoutCase) connect(t *testing.T, mode servertest.Mode, unit time.Duration, warm bool) (*servertest.RawConn, time.Time) {
+	connecting.Lock()
+	defer connecting.Unlock()
 	ts := mode.Start(t, &brisk.Server{
 		Handler: scripted(unit), ReadHeaderTimeout: time.Duration(c.header) * unit, IdleTimeout: time.Duration(c.idle) * unit,
 		ReadTimeout: time.Duration(c.read) * unit, WriteTimeout: time.Duration(c.write) * unit,
@@ -112,10 +120,19 @@ func (c timeoutCase) play(t *testing.T, mode servertest.Mode, unit time.Duration
 	began := time.Now()
 	conn := ts.Dial()
 	conn.SetDeadline(began.Add(20*unit + testkit.Timeout))
+	if mode.TLS {
+		testkit.Check(t, conn.Conn.(*tls.Conn).Handshake())
+	}
 	for i := 0; warm && i < 3; i++ {
 		conn.Send(servertest.Get("/")+servertest.Get("/")).Expect(200, "ok")
 		conn.Expect(200, "ok")
 	}
+	return conn, began
+}
+
+// run runs the case, and returns each event with its time.
+func (c timeoutCase) run(t *testing.T, mode servertest.Mode, unit time.Duration, warm bool) (events []string, times []time.Duration) {
+	conn, began := c.connect(t, mode, unit, warm)
 	for i, piece := range c.pieces {
 		defer time.AfterFunc(time.Duration(2*i)*unit, func() { io.WriteString(conn, piece) }).Stop()
 	}
@@ -155,7 +172,7 @@ func TestTimeoutsFireExactlyAsOnNetHTTP(t *testing.T) {
 			servertest.Run(t, modes, func(t *testing.T, mode servertest.Mode) {
 				for _, warm := range slices.Compact([]bool{false, c.mayWarm()}) {
 					synctest.Test(t, func(t *testing.T) {
-						events, times := c.play(t, mode, time.Second, warm)
+						events, times := c.run(t, mode, time.Second, warm)
 						for i := range events {
 							events[i] += fmt.Sprint(" at ", times[i].Round(100*time.Millisecond).Seconds())
 						}
@@ -181,7 +198,7 @@ func TestTimeoutsFireOnTheFastEngine(t *testing.T) {
 			// Not t.Parallel, which would run only a few at a time.
 			go func() {
 				done <- t.Run(name+"/"+mode.Name, func(t *testing.T) {
-					events, times := c.play(t, mode, unit, c.mayWarm())
+					events, times := c.run(t, mode, unit, c.mayWarm())
 					want := strings.Split(c.want, "; ")
 					for i, event := range events {
 						wantEvent, at, _ := strings.Cut(want[min(i, len(want)-1)], " at ")

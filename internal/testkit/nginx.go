@@ -2,32 +2,11 @@ package testkit
 
 import (
 	"fmt"
-	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"testing"
 )
-
-// FreeAddr returns a loopback address that nothing is listening on.
-func FreeAddr(t testing.TB) string {
-	t.Helper()
-	l, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer l.Close()
-	return l.Addr().String()
-}
-
-// Listening reports whether a connection to addr succeeds.
-func Listening(addr string) bool {
-	c, err := net.Dial("tcp", addr)
-	if err == nil {
-		c.Close()
-	}
-	return err == nil
-}
 
 // Nginx runs one nginx process until the test ends, with directives inside its
 // server block. It returns the URL, and the directory that is its root.
