@@ -101,7 +101,8 @@ func TestEvents(t *testing.T) {
 		stream.Close()
 		testkit.Check(t, testkit.Receive(t, ended, "the stream to end with its client"))
 
-		if stream = open(); mode.NetHTTP {
+		stream = open()
+		if mode.NetHTTP {
 			close(events)
 		} else {
 			go server.Shutdown(context.Background())

@@ -274,7 +274,8 @@ func runNativeCases(t *testing.T, mode servertest.Mode) {
 		} else {
 			testkit.Contains(t, name+" headers", headers.String(), want.headers+"\r\n")
 		}
-		if testkit.Contains(t, name+" log", ts.Log.String(), want.logged); want.logged == "" {
+		testkit.Contains(t, name+" log", ts.Log.String(), want.logged)
+		if want.logged == "" {
 			testkit.Equal(t, name+" log", ts.Log.String(), "")
 		}
 	}

@@ -30,7 +30,8 @@ func TestTheManualsSnippetsAndLinks(t *testing.T) {
 		text, err := os.ReadFile(page)
 		testkit.Check(t, err)
 		for _, snippet := range regexp.MustCompile("(?s)```go\r?\n(.*?)```").FindAllStringSubmatch(string(text), -1) {
-			if snippets++; !strings.Contains(examples, bare(snippet[1])) {
+			snippets++
+			if !strings.Contains(examples, bare(snippet[1])) {
 				t.Errorf("%s: no Example has:\n%s", page, snippet[1])
 			}
 		}

@@ -67,7 +67,8 @@ func TestHooksSeeWhatTheyDoUnderNetHTTP(t *testing.T) {
 		ended := make(chan bool)
 		conn := mode.Start(t, &brisk.Server{
 			ConnState: func(c net.Conn, state http.ConnState) {
-				if states = append(states, fmt.Sprintf("%T %v", c, state)); state == http.StateClosed || state == http.StateHijacked {
+				states = append(states, fmt.Sprintf("%T %v", c, state))
+				if state == http.StateClosed || state == http.StateHijacked {
 					close(ended)
 				}
 			},
@@ -276,7 +277,8 @@ func (l faultyListener) Accept() (net.Conn, error) {
 }
 
 func (c *faultyConn) Read(p []byte) (int, error) {
-	if c.reads++; c.reads > 1 {
+	c.reads++
+	if c.reads > 1 {
 		return 0, c.fail()
 	}
 	return c.Conn.Read(p)

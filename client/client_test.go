@@ -122,7 +122,8 @@ func TestANativeCallAllocatesNothing(t *testing.T) {
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	defer cancel()
 	for _, body := range [][]byte{nil, []byte("small")} {
-		if req.Body = body; body != nil {
+		req.Body = body
+		if body != nil {
 			req.Method = http.MethodPost
 		}
 		allocs := testing.AllocsPerRun(500, func() {
@@ -167,7 +168,8 @@ func echo(c brisk.Ctx) error {
 	c.Flush()
 	for buf := make([]byte, 32<<10); ; c.Flush() {
 		n, err := c.Read(buf)
-		if c.Write(buf[:n]); err == io.EOF {
+		c.Write(buf[:n])
+		if err == io.EOF {
 			c.AddTrailer("Sum", c.Trailer("Sum"))
 			return nil
 		} else if err != nil {
@@ -399,7 +401,8 @@ func TestAgainstNginx(t *testing.T) {
 	for range 9 {
 		testkit.Check(t, c.Do(t.Context(), &client.Request{Method: http.MethodPost, URL: url + "/who//a%2Fb?x=1;2", Body: []byte("x")}, res))
 		connection, target, _ := strings.Cut(string(res.Body), " ")
-		if connections[connection] = true; target != "/who//a%2Fb?x=1;2" {
+		connections[connection] = true
+		if target != "/who//a%2Fb?x=1;2" {
 			t.Error(target)
 		}
 	}

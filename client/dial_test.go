@@ -64,7 +64,8 @@ func TestProxies(t *testing.T) {
 			Host [11]byte
 			Port uint16
 		}
-		if binary.Read(c, binary.BigEndian, &request); string(request.Host[:]) == "example.com" && request.Port == 443 {
+		binary.Read(c, binary.BigEndian, &request)
+		if string(request.Host[:]) == "example.com" && request.Port == 443 {
 			c.Send("\x05\x00\x00\x01\x00\x00\x00\x00\x00\x00")
 			splice(c, origin.Listener.Addr().String())
 		}
@@ -95,7 +96,7 @@ func TestProxies(t *testing.T) {
 	}
 	req, res := &client.Request{URL: "https://example.com"}, new(client.Response)
 	failure(t, using(plain.URL).Do(t.Context(), req, res), client.StageTunnel, "407")
-	failure(t, using("http://"+testkit.FreeAddr(t)).Do(t.Context(), req, res), client.StageDial, "the proxy")
+	failure(t, using("http://"+testkit.RefusingAddr(t)).Do(t.Context(), req, res), client.StageDial, "the proxy")
 	if got := get(t, using(plain.URL), origin.URL+"/direct"); !strings.Contains(got, " /direct") {
 		t.Errorf("loopback should bypass a proxy: %s", got)
 	}

@@ -41,7 +41,8 @@ func describeExchange(t *testing.T, transport http.RoundTripper, method, respons
 				c.Send(text[:1])
 				text = text[1:]
 			}
-			if c.Send(text); closes {
+			c.Send(text)
+			if closes {
 				return
 			}
 		}
@@ -53,7 +54,8 @@ func describeExchange(t *testing.T, transport http.RoundTripper, method, respons
 		return "refused"
 	}
 	body, err := io.ReadAll(res.Body)
-	if res.Body.Close(); err != nil {
+	res.Body.Close()
+	if err != nil {
 		return "broken"
 	}
 	r, _ = http.NewRequest(http.MethodGet, server.URL, nil)
@@ -236,12 +238,13 @@ func (b watchedBody) Close() error {
 }
 
 func TestRoundTripClosesTheRequestsBodyOnce(t *testing.T) {
-	for _, url := range []string{testkit.NewScript(t, alwaysOK).URL, "http://" + testkit.FreeAddr(t), "ftp://a"} {
+	for _, url := range []string{testkit.NewScript(t, alwaysOK).URL, "http://" + testkit.RefusingAddr(t), "ftp://a"} {
 		body := watchedBody{strings.NewReader("x"), make(chan bool, 2)}
 		if res, err := newClient(t).RoundTrip(newPost(url, body)); err == nil {
 			res.Body.Close()
 		}
-		if testkit.Receive(t, body.closed, "Close"); len(body.closed) > 0 {
+		testkit.Receive(t, body.closed, "Close")
+		if len(body.closed) > 0 {
 			t.Errorf("%s: closed twice", url)
 		}
 	}

@@ -111,7 +111,7 @@ func TestOnlyASafeRequestIsSentAgain(t *testing.T) {
 				t.Errorf("%s: delivered %d times; %+v", name, deliveries.Load(), e)
 			}
 		}
-		err := newClient().Do(t.Context(), &client.Request{Method: "POST", URL: "http://" + testkit.FreeAddr(t)}, new(client.Response))
+		err := newClient().Do(t.Context(), &client.Request{Method: "POST", URL: "http://" + testkit.RefusingAddr(t)}, new(client.Response))
 		if !failure(t, err, client.StageDial, "refused").Retryable {
 			t.Error("a POST that was never written may be sent again")
 		}
@@ -259,7 +259,8 @@ func TestASurplusIsNeverTheNextReply(t *testing.T) {
 				}
 				alwaysOK(c)
 			}), newClient()
-			if get(t, c, server.URL); get(t, c, server.URL) != "ok" {
+			get(t, c, server.URL)
+			if get(t, c, server.URL) != "ok" {
 				t.Errorf("after %d bytes", size)
 			}
 		}

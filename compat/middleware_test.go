@@ -56,7 +56,8 @@ func TestSCS(t *testing.T) {
 		sessions := scs.New()
 		s := serve(sessions.LoadAndSave(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			visits := sessions.GetInt(r.Context(), "visits") + 1
-			if sessions.Put(r.Context(), "visits", visits); r.URL.Path != "/quiet" {
+			sessions.Put(r.Context(), "visits", visits)
+			if r.URL.Path != "/quiet" {
 				fmt.Fprint(w, "visit ", visits)
 			}
 		})))

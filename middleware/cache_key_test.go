@@ -41,7 +41,8 @@ func TestCacheKeepsApartWhatAHandlerCanTellApart(t *testing.T) {
 	} {
 		w, r := httptest.NewRecorder(), httptest.NewRequest(http.MethodGet, test[0], nil)
 		r.Header.Set("X-User", test[1])
-		if router.ServeHTTP(w, r); w.Body.String() != test[2] {
+		router.ServeHTTP(w, r)
+		if w.Body.String() != test[2] {
 			t.Errorf("%q: %s", test, w.Body)
 		}
 	}

@@ -356,7 +356,8 @@ func TestCacheWithCompressAndETag(t *testing.T) {
 func TestCacheLeavesOuterHeadersAlone(t *testing.T) {
 	mark := func(next brisk.Handler) brisk.Handler {
 		return func(c brisk.Ctx) error {
-			if c.SetHeader("Link", c.Header("X-Request-Id")); c.Header("Mine") != "" {
+			c.SetHeader("Link", c.Header("X-Request-Id"))
+			if c.Header("Mine") != "" {
 				c.SetHeader("Cache-Control", "private")
 			}
 			return next(c)
@@ -439,7 +440,8 @@ func TestCacheRecords(t *testing.T) {
 	content := len(record) - 4
 	for i := range record {
 		changed := bytes.Clone(record)
-		if changed[i] ^= 0xff; decodeResponse(changed) != nil || decodeResponse(record[:i]) != nil {
+		changed[i] ^= 0xff
+		if decodeResponse(changed) != nil || decodeResponse(record[:i]) != nil {
 			t.Errorf("damage at byte %d went unnoticed", i)
 		}
 		// With a good checksum, the version and the lengths are all that guard the reader.

@@ -252,7 +252,8 @@ func TestRequestID(t *testing.T) {
 		for _, sent := range []string{"", "a b", `"<a>`, strings.Repeat("a", 65)} {
 			res := s.send("GET /", nil, "X-Request-Id: "+sent)
 			id := res.Header.Get("X-Request-Id")
-			if s.expect(res, "body "+id); len(id) != 32 || seen[id] {
+			s.expect(res, "body "+id)
+			if len(id) != 32 || seen[id] {
 				s.Errorf("for %q: %q", sent, id)
 			}
 			seen[id] = true

@@ -32,7 +32,8 @@ func TestReloadsAndAStopLoseNothing(t *testing.T) {
 		post := func(p **clientConn, token string, keep bool) bool {
 			var err error
 			if *p == nil {
-				if *p, err = dial(s.Addr); err != nil {
+				*p, err = dial(s.Addr)
+				if err != nil {
 					if !stopping.Load() || !errors.Is(err, syscall.ECONNREFUSED) {
 						t.Errorf("cannot connect: %v", err)
 					}
@@ -44,7 +45,8 @@ func TestReloadsAndAStopLoseNothing(t *testing.T) {
 				t.Errorf("lost %s (stopping: %v): %q, %v", token, stopping.Load(), text, err)
 				return false
 			}
-			if answered.Add(1); res.Close {
+			answered.Add(1)
+			if res.Close {
 				closes.Add(1)
 			}
 			if res.Close || !keep {
@@ -171,7 +173,8 @@ func TestAStopIsBounded(t *testing.T) {
 		s := start(t, options{DrainTimeout: timeout})
 		_, err := s.dial().send("GET /sleep/1h", "")
 		testkit.Check(t, err)
-		if s.signal(syscall.SIGTERM); timeout == time.Hour {
+		s.signal(syscall.SIGTERM)
+		if timeout == time.Hour {
 			s.await("draining", 1)
 			time.Sleep(1100 * time.Millisecond) // a second signal within a second counts as the first
 			s.signal(syscall.SIGINT)

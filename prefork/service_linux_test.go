@@ -54,7 +54,8 @@ func TestMain(m *testing.M) {
 	}
 	var o options
 	err := json.Unmarshal([]byte(text), &o)
-	if log.SetFlags(0); err == nil {
+	log.SetFlags(0)
+	if err == nil {
 		err = runService(o)
 	}
 	if err != nil {

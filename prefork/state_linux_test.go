@@ -22,12 +22,14 @@ func (s *service) sendMany(path string, n int, statuses map[int]int, responses m
 			for range n / 20 {
 				p := s.dial()
 				res, text, err := p.fetch("GET "+path, "")
-				if p.Close(); err != nil {
+				p.Close()
+				if err != nil {
 					s.t.Error(err)
 					return
 				}
 				mu.Lock()
-				if statuses[res.StatusCode]++; res.StatusCode == 200 {
+				statuses[res.StatusCode]++
+				if res.StatusCode == 200 {
 					responses[text] = true
 				}
 				mu.Unlock()

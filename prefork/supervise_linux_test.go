@@ -167,7 +167,8 @@ func TestAsPID1(t *testing.T) {
 	s.cmd.SysProcAttr.UidMappings = []syscall.SysProcIDMap{{HostID: os.Getuid(), Size: 1}}
 	s.cmd.SysProcAttr.GidMappings = []syscall.SysProcIDMap{{HostID: os.Getgid(), Size: 1}}
 	probe := exec.Command(s.path, "helper")
-	if probe.Env, probe.SysProcAttr = s.cmd.Env, s.cmd.SysProcAttr; probe.Run() != nil {
+	probe.Env, probe.SysProcAttr = s.cmd.Env, s.cmd.SysProcAttr
+	if probe.Run() != nil {
 		t.Skip("this user may not make a PID namespace")
 	}
 	s.launch().awaitServing()

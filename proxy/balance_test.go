@@ -63,7 +63,7 @@ func TestLeastConnections(t *testing.T) {
 
 func TestOnlyASafeRequestGoesToAnotherUpstream(t *testing.T) {
 	runSettings(t, func(t *testing.T, s setting) {
-		good, down := named(t, "good"), "http://"+testkit.FreeAddr(t)
+		good, down := named(t, "good"), "http://"+testkit.RefusingAddr(t)
 		silent, cut := respondOnce(t, "").URL, respondOnce(t, "HTTP/1.1 200 OK\r\nContent-Length: 9\r\n\r\n").URL
 		for _, test := range []struct {
 			bad, method string

@@ -103,7 +103,8 @@ func TestKillingAnUpstreamUnderLoad(t *testing.T) {
 	testkit.Check(t, err)
 	deliveries := map[string]int{}
 	for _, token := range strings.Fields(string(text)) {
-		if deliveries[token]++; deliveries[token] > 1 {
+		deliveries[token]++
+		if deliveries[token] > 1 {
 			t.Errorf("the POST %s was delivered twice", token)
 		}
 	}
@@ -134,7 +135,8 @@ func TestAHugeBodyTakesLittleMemory(t *testing.T) {
 	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
 	testkit.Check(t, err)
 	peak, _ := strconv.Atoi(string(regexp.MustCompile(`VmHWM:\s*(\d+) kB`).FindSubmatch(status)[1]))
-	if t.Logf("the proxy's peak was %.1f MB", float64(peak)*1024/1e6); peak*1024 > 64e6 {
+	t.Logf("the proxy's peak was %.1f MB", float64(peak)*1024/1e6)
+	if peak*1024 > 64e6 {
 		t.Fail()
 	}
 }

@@ -56,7 +56,8 @@ func TestRepliesArePassedOn(t *testing.T) {
 			}
 			res.Header.Del("X-Outer")
 			res.Header.Del("Date")
-			if got += fmt.Sprintf("%d %v %q %v", res.StatusCode, res.Header, body, res.Trailer); got != test.want {
+			got += fmt.Sprintf("%d %v %q %v", res.StatusCode, res.Header, body, res.Trailer)
+			if got != test.want {
 				t.Errorf("%s %q\n got %s\nwant %s", test.method, test.response, got, test.want)
 			}
 		}
@@ -99,7 +100,8 @@ func TestEachPieceIsPassedOnAtOnce(t *testing.T) {
 		for _, length := range []string{"", "3"} {
 			next, left := make(chan string), make(chan bool, 1)
 			g, router := s.prepare(t, serve(t, func(w http.ResponseWriter, r *http.Request) {
-				if w.Header().Set("Content-Type", "text/event-stream"); length != "" {
+				w.Header().Set("Content-Type", "text/event-stream")
+				if length != "" {
 					w.Header().Set("Content-Length", length)
 				}
 				for {
@@ -152,7 +154,8 @@ func echo(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("Trailer", "X-Sum")
 	for buf := make([]byte, 32<<10); ; control.Flush() {
 		n, err := r.Body.Read(buf)
-		if w.Write(buf[:n]); err != nil {
+		w.Write(buf[:n])
+		if err != nil {
 			w.Header().Set("X-Sum", r.Trailer.Get("X-Sum")+r.Trailer.Get("X-Forwarded-For"))
 			return
 		}

@@ -67,7 +67,8 @@ func TestLeastRecentlyUsedGoes(t *testing.T) {
 		fill(t, m, "idle", 1, size, 0)
 		fill(t, m, "busy", 1, size, 0)
 		for i := range 200 {
-			if fill(t, m, strconv.Itoa(i)+"-", 1, size, 0); kept(t, m, "busy", 1) != 1 {
+			fill(t, m, strconv.Itoa(i)+"-", 1, size, 0)
+			if kept(t, m, "busy", 1) != 1 {
 				t.Fatalf("size %d: the entry in use was dropped", size)
 			}
 		}

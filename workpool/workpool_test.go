@@ -47,7 +47,8 @@ func fill(p *Pool) (held int, release func()) {
 func expectSlots(t *testing.T, p *Pool, want int) {
 	t.Helper()
 	held, release := fill(p)
-	if release(); held != want || p.waiting() != 0 {
+	release()
+	if held != want || p.waiting() != 0 {
 		t.Errorf("%d slots and %d waiters, want %d and none", held, p.waiting(), want)
 	}
 }
@@ -66,7 +67,8 @@ func TestSizes(t *testing.T) {
 	expectSlots(t, &Pool{Limit: 0}, runtime.GOMAXPROCS(0))
 	for _, size := range []int{1, 3, 37} {
 		p := &Pool{Limit: size}
-		if expectSlots(t, p, size); p.capacity != 64*size {
+		expectSlots(t, p, size)
+		if p.capacity != 64*size {
 			t.Errorf("a queue of %d for %d slots", p.capacity, size)
 		}
 	}
@@ -179,7 +181,8 @@ func TestBoundHoldsUnderChurn(t *testing.T) {
 				default:
 					err = p.Do(ctx, task)
 				}
-				if cancel(); err == nil {
+				cancel()
+				if err == nil {
 					succeeded.Add(1)
 				}
 			}
@@ -284,7 +287,8 @@ func TestLongTasksAreNoticedAfterBriefOnes(t *testing.T) {
 		timed = p.begin()
 	}
 	timed.began -= turnLength / sampling
-	if p.end(timed); p.brief.Load() || time.Duration(p.worked.Load()) < turnLength {
+	p.end(timed)
+	if p.brief.Load() || time.Duration(p.worked.Load()) < turnLength {
 		t.Errorf("brief: %v; worked: %d", p.brief.Load(), p.worked.Load())
 	}
 }

@@ -79,7 +79,8 @@ func TestBind(t *testing.T) {
 		if err := c.Bind(&o); err != nil {
 			return err
 		}
-		if testkit.Assert(!o.Admin); o.Photo != nil {
+		testkit.Assert(!o.Admin)
+		if o.Photo != nil {
 			f, _ := o.Photo.Open()
 			content, _ := io.ReadAll(f)
 			o.Name += " " + o.Photo.Filename + " " + string(content)

@@ -36,7 +36,8 @@ func TestHTTP2FullDuplex(t *testing.T) {
 		ts := mode.Serve(t, brisk.Handler(func(c brisk.Ctx) error {
 			for buf := make([]byte, 10); c.Flush() == nil; {
 				n, err := c.Read(buf)
-				if c.Write(buf[:n]); err != nil {
+				c.Write(buf[:n])
+				if err != nil {
 					break
 				}
 			}

@@ -116,7 +116,8 @@ func TestHijackKeepsTheSocketsSettingsAndAddress(t *testing.T) {
 	testkit.Check(t, err)
 	entered, seen := make(chan bool, 2), make(chan string)
 	server := &brisk.Server{Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if entered <- true; r.URL.Path == "/reset" {
+		entered <- true
+		if r.URL.Path == "/reset" {
 			<-r.Context().Done()
 		}
 		c, _, err := w.(http.Hijacker).Hijack()
