@@ -11,8 +11,8 @@ import (
 	"github.com/briskhttp/brisk/internal/message"
 )
 
-// A responseBody is the stream of a response's body. It owns the connection from the
-// start of the call until it has an error, which at the end is io.EOF.
+// A responseBody is the stream of a response's body. It owns the connection from
+// the start of the call until err is set, which is io.EOF at the body's end.
 type responseBody struct {
 	conn *conn
 	// The trailers go to one of these.
@@ -32,7 +32,7 @@ func (b *responseBody) Read(p []byte) (int, error) {
 	n, err := b.conn.readBody(p)
 	switch {
 	case err == io.EOF:
-		b.keepTrailer()
+		b.saveTrailer()
 		b.conn.finish()
 		b.err = err
 	case err != nil:
@@ -55,13 +55,14 @@ func (b *responseBody) Ready() bool {
 	}
 	// What has arrived may be nothing but framing.
 	_, used, err := cn.decoder.Decode(nil, cn.in[cn.start:cn.end])
-	if cn.start += used; err != nil {
+	cn.start += used
+	if err != nil {
 		b.err = cn.fail(err)
 	}
 	return err != nil || cn.start < cn.end || cn.decoder.Done()
 }
 
-func (b *responseBody) keepTrailer() {
+func (b *responseBody) saveTrailer() {
 	switch t := &b.conn.decoder.Trailer; {
 	case len(t.Fields) == 0:
 	case b.std == nil:
@@ -75,35 +76,40 @@ func (b *responseBody) keepTrailer() {
 
 func (b *responseBody) Close() error {
 	if !b.mu.TryLock() {
-		b.conn.interrupt(http.ErrBodyReadAfterClose, b)
+		b.conn.abort(http.ErrBodyReadAfterClose, b)
 		b.mu.Lock()
 	}
 	defer b.mu.Unlock()
-	if cn := b.conn; b.err == nil && cn.skipBody() {
-		cn.finish()
-	} else if b.err == nil && b.std != nil && cn.worthDraining() {
-		go cn.drain()
-	} else if b.err == nil {
-		cn.close(nil)
+	if cn := b.conn; b.err == nil {
+		complete := cn.discardBuffered()
+		switch {
+		case complete:
+			cn.finish()
+		case b.std != nil && cn.worthDraining():
+			go cn.drain()
+		default:
+			cn.close(nil)
+		}
 	}
 	b.err = http.ErrBodyReadAfterClose
 	return nil
 }
 
-// fail gives the body up, for the given reason.
+// fail closes the body, and returns err as an *Error.
 func (b *responseBody) fail(err error) *Error {
 	host := b.conn.pool.origin.String()
 	b.Close()
 	return &Error{Stage: StageBody, Host: host, Err: err}
 }
 
-// interrupt closes the connection from beside its call, unless owner is not nil
-// and no longer has it.
-func (cn *conn) interrupt(why error, owner *responseBody) {
+// abort closes the connection from outside its call's goroutine. If owner is not
+// nil, it does so only while that still owns the connection.
+func (cn *conn) abort(cause error, owner *responseBody) {
 	c := cn.client
 	c.mu.Lock()
-	ours := (owner == nil || cn.owner == owner) && c.forget(cn, why)
-	if c.mu.Unlock(); ours {
+	ours := (owner == nil || cn.owner == owner) && c.removeConn(cn, cause)
+	c.mu.Unlock()
+	if ours {
 		cn.raw.Close()
 	}
 }
@@ -111,7 +117,8 @@ func (cn *conn) interrupt(why error, owner *responseBody) {
 // readBody returns some of the body, with io.EOF if that is the last of it.
 func (cn *conn) readBody(p []byte) (n int, err error) {
 	if cn.untilClose {
-		if n = copy(p, cn.in[cn.start:cn.end]); n > 0 || len(p) == 0 {
+		n = copy(p, cn.in[cn.start:cn.end])
+		if n > 0 || len(p) == 0 {
 			cn.start += n
 			return n, nil
 		}
@@ -127,15 +134,17 @@ func (s *bodySource) Unread() []byte { return s.in[s.start:s.end] }
 func (s *bodySource) Skip(n int)     { s.start += n }
 
 func (s *bodySource) Fill(dst []byte, plain int64) (int, error) {
-	// The last byte comes through the buffer, so that any surplus after it is seen.
+	// The last byte comes through the buffer, so that any extra bytes after it are
+	// noticed.
 	if direct := min(plain-1, int64(len(dst))); direct >= bufferSize {
 		return (*conn)(s).Read(dst[:direct])
 	}
 	return 0, (*conn)(s).fill()
 }
 
-// skipBody drops what has arrived of the body, and reports whether that was all.
-func (cn *conn) skipBody() bool {
+// discardBuffered drops what has arrived of the body, and reports whether that
+// was all.
+func (cn *conn) discardBuffered() bool {
 	if cn.untilClose {
 		return false
 	}
@@ -145,38 +154,39 @@ func (cn *conn) skipBody() bool {
 	return err == nil && cn.decoder.Done()
 }
 
-// handOver takes the connection out of the pool, for another protocol.
-func (cn *conn) handOver() net.Conn {
-	if cn.uploading && !cn.upload.succeeds() {
+// hijack takes the connection out of the pool, for another protocol.
+func (cn *conn) hijack() net.Conn {
+	if cn.uploading && !cn.upload.wait() {
 		cn.close(nil)
 	}
 	c := cn.client
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.forget(cn, nil)
+	c.removeConn(cn, nil)
 	return cn.withUnread()
 }
 
 // withUnread returns the connection with its unread input put back.
 func (cn *conn) withUnread() net.Conn {
-	return &tunnel{Conn: cn.Conn, early: bytes.NewReader(cn.in[cn.start:cn.end])}
+	return &bufferedConn{Conn: cn.Conn, unread: bytes.NewReader(cn.in[cn.start:cn.end])}
 }
 
-type tunnel struct {
+// A bufferedConn returns input that was already buffered before it reads from Conn.
+type bufferedConn struct {
 	net.Conn
-	early *bytes.Reader
+	unread *bytes.Reader
 }
 
-func (t *tunnel) Read(p []byte) (int, error) {
-	if t.early.Len() > 0 {
-		return t.early.Read(p)
+func (c *bufferedConn) Read(p []byte) (int, error) {
+	if c.unread.Len() > 0 {
+		return c.unread.Read(p)
 	}
-	return t.Conn.Read(p)
+	return c.Conn.Read(p)
 }
 
 // CloseWrite tells the server that nothing more will be written.
-func (t *tunnel) CloseWrite() error {
-	if half, ok := t.Conn.(interface{ CloseWrite() error }); ok {
+func (c *bufferedConn) CloseWrite() error {
+	if half, ok := c.Conn.(interface{ CloseWrite() error }); ok {
 		return half.CloseWrite()
 	}
 	return http.ErrNotSupported

@@ -48,7 +48,7 @@ type Client struct {
 	// MaxConnsPerHost bounds the connections to one origin, 512 by default.
 	// Further requests wait their turn, first come first served.
 	MaxConnsPerHost int
-	// MaxHeaderBytes bounds a response's head, and its trailers: 1 MiB by default.
+	// MaxHeaderBytes bounds a response's header, and its trailers: 1 MiB by default.
 	MaxHeaderBytes int
 	// MaxBodyBytes bounds the body that Do reads, 32 MiB by default. A stream
 	// has no limit.
@@ -56,8 +56,8 @@ type Client struct {
 	// DialTimeout bounds the opening of a connection, with any tunnel and TLS
 	// handshake: 30 seconds by default.
 	DialTimeout time.Duration
-	// ResponseHeaderTimeout bounds how long the server may take to accept a piece of the
-	// request, and then to send the head of its response. By default only the
+	// ResponseHeaderTimeout bounds how long the server may take to accept each part
+	// of the request, and then to send its response's header. By default only the
 	// context bounds that.
 	ResponseHeaderTimeout time.Duration
 	// IdleTimeout is how long an unused connection is kept, 90 seconds by default.
@@ -70,30 +70,31 @@ type Client struct {
 	// mu guards the rest, every pool, and the part of each conn that says so.
 	mu       sync.Mutex
 	pools    map[origin]*pool
-	recent   *pool // of pools, to spare most calls the hashing
-	patrol   patrol
+	lastPool *pool // the last one used, which saves most calls a map lookup
+	poller   cancelPoller
 	sessions tls.ClientSessionCache
 }
 
 // Direct is a [Client.Proxy] that never uses a proxy.
 func Direct(*url.URL) (*url.URL, error) { return nil, nil }
 
-// setting returns value, or usual if that is zero, or most if it is negative.
-func setting[T int | int64 | time.Duration](value, usual, most T) T {
+// limitOrDefault returns value, or def if that is zero, or unlimited if it is
+// negative.
+func limitOrDefault[T int | int64 | time.Duration](value, def, unlimited T) T {
 	switch {
 	case value == 0:
-		return usual
+		return def
 	case value < 0:
-		return most
+		return unlimited
 	}
-	return min(value, most)
+	return min(value, unlimited)
 }
 
-// forever is a duration that is safe to add to the clock.
-const forever = time.Duration(math.MaxInt64 / 2)
+// maxDuration is a duration that is safe to add to the clock.
+const maxDuration = time.Duration(math.MaxInt64 / 2)
 
 func (c *Client) maxHeaderBytes() int {
-	return setting(c.MaxHeaderBytes, http.DefaultMaxHeaderBytes, math.MaxInt32/2)
+	return limitOrDefault(c.MaxHeaderBytes, http.DefaultMaxHeaderBytes, math.MaxInt32/2)
 }
 
 // Do sends req and reads the whole response into res, whose memory it reuses. A
@@ -105,12 +106,13 @@ func (c *Client) Do(ctx context.Context, req *Request, res *Response) error {
 		return err
 	}
 	stream := res.Stream
-	if res.Stream = nil; stream != &res.body {
+	res.Stream = nil
+	if stream != &res.body {
 		stream.Close()
 		return nil
 	}
-	limit := setting(c.MaxBodyBytes, defaultMaxBodyBytes, math.MaxInt-1)
-	// A server's word for the length is good for this much memory.
+	limit := limitOrDefault(c.MaxBodyBytes, defaultMaxBodyBytes, math.MaxInt-1)
+	// At most this much is allocated on the strength of Content-Length alone.
 	const trustedLength = 64 << 10
 	for err := error(nil); err != io.EOF; {
 		if max(res.ContentLength, int64(len(res.Body))) > limit {
@@ -121,7 +123,8 @@ func (c *Client) Do(ctx context.Context, req *Request, res *Response) error {
 		}
 		var n int
 		n, err = res.body.Read(res.Body[len(res.Body):min(int64(cap(res.Body)), limit+1)])
-		if res.Body = res.Body[:len(res.Body)+n]; int64(len(res.Body)) > limit {
+		res.Body = res.Body[:len(res.Body)+n]
+		if int64(len(res.Body)) > limit {
 			err = nil
 		} else if err != nil && err != io.EOF {
 			return err
@@ -130,41 +133,42 @@ func (c *Client) Do(ctx context.Context, req *Request, res *Response) error {
 	return nil
 }
 
-// Open is [Client.Do], but returns when the response's head has come, and leaves
+// Open is [Client.Do], but returns when the response's header has arrived, and leaves
 // the body in res.Stream. The caller must close that. Until then ctx goes on
 // applying, and req.Body must not change.
 func (c *Client) Open(ctx context.Context, req *Request, res *Response) error {
 	res.reset()
-	call, err := req.call(&res.url)
+	call, err := req.newCall(&res.url)
 	if err != nil {
 		return &Error{Stage: StageRequest, Host: call.origin.String(), Err: err}
 	}
 	res.body.trailer = &res.Trailer
-	res.Stream, err = c.exchange(ctx, &call, res, &res.body)
+	res.Stream, err = c.send(ctx, &call, res, &res.body)
 	return err
 }
 
-// exchange sends a request, twice if need be, and reads the response's head into
-// res. It returns the stream of what follows, which is body if that is a body.
-func (c *Client) exchange(ctx context.Context, call *call, res *Response, body *responseBody) (io.ReadCloser, error) {
+// send sends a request, retrying once if that is safe, and reads the response's
+// header into res. It returns the stream of what follows: body, http.NoBody, or
+// the connection itself.
+func (c *Client) send(ctx context.Context, call *call, res *Response, body *responseBody) (io.ReadCloser, error) {
 	for first := (*Error)(nil); ; {
 		cn, failure := c.acquire(ctx, call, body, first != nil)
 		if failure != nil {
 			if first != nil && first.Stage > StageSend {
-				// The server may have had the request, and died of it.
+				// The server may have received the request, and crashed because of it.
 				first.Err = fmt.Errorf("%w; and then %w", first.Err, failure)
 				return nil, first
 			}
 			return nil, failure
 		}
-		err := cn.ask(call, res)
+		err := cn.roundTrip(call, res)
 		if err == nil {
 			return cn.openBody(call, res, body), nil
 		}
 		failure = cn.fail(err)
 		// The server may have closed the connection while the request was on its way.
-		stale := cn.reused && !cn.heard && errors.Is(failure.Err, err)
-		if first != nil || !stale || !failure.Retryable && !call.rewound() {
+		stale := cn.reused && !cn.gotResponse && errors.Is(failure.Err, err)
+		if first != nil || !stale || !failure.Retryable && !call.rewindBody() {
 			return nil, failure
 		}
 		first = failure

@@ -19,18 +19,18 @@ import (
 
 const (
 	bufferSize = 4 << 10
-	// maxKeptBuffer is the largest buffer that an idle connection keeps.
-	maxKeptBuffer = 32 << 10
-	// maxInline is the largest body that is written with its head. A socket
+	// maxIdleBuffer is the largest buffer that an idle connection keeps.
+	maxIdleBuffer = 32 << 10
+	// maxInlineBody is the largest body that is written with the header. A socket
 	// takes that much at once, so no early response can be missed meanwhile.
-	maxInline = 16 << 10
-	// briefIdle is about what a goroutine takes to notice input, so a connection
-	// that has been idle for less is not worth watching with one.
-	briefIdle = 50 * time.Microsecond
+	maxInlineBody = 16 << 10
+	// backgroundReadDelay is about what a goroutine takes to notice input, so a
+	// connection that has been idle for less is not worth watching with one.
+	backgroundReadDelay = 50 * time.Microsecond
 )
 
-// answered is the due time of a call that has its response's head.
-const answered = -1
+// headerReceived is the headerDeadline of a call whose final header has arrived.
+const headerReceived = -1
 
 var errNoResponse = fmt.Errorf("the server closed the connection without a reply: %w", io.EOF)
 
@@ -44,9 +44,9 @@ type conn struct {
 	client *Client
 	pool   *pool
 
-	// due is when ResponseHeaderTimeout runs out: a clock reading, 0 while the server is
-	// not the one to act, or answered.
-	due atomic.Int64
+	// headerDeadline is when ResponseHeaderTimeout expires: a monotime, 0 while the
+	// client is not waiting for the server, or headerReceived.
+	headerDeadline atomic.Int64
 
 	// These belong to the call.
 	in         []byte // in[start:end] is unread
@@ -54,37 +54,38 @@ type conn struct {
 	out        []byte
 	decoder    http1.BodyDecoder
 	upload     upload
-	progress
+	callState
 
 	// Client.mu guards the rest.
-	ctx       context.Context
-	owner     *responseBody // nil while idle
-	calls     uint64
-	unwatch   func()
-	rounds    int
-	listed    bool
-	idleSince time.Duration
-	ahead     lookout // the call's, once lent
-	gone      bool
-	why       error // it went, if the call did not cause that itself
+	ctx           context.Context
+	owner         *responseBody // nil while idle
+	calls         uint64
+	stopCallbacks func()
+	polls         int
+	polling       bool
+	idleSince     time.Duration
+	bgRead        backgroundRead // belongs to the call while there is one
+	removed       bool           // from its pool, for good
+	closeErr      error          // why it was removed, if the call did not cause that itself
 }
 
-// progress is how far a call has come.
-type progress struct {
-	stage      Stage
-	reused     bool
-	repeatable bool // sending the request again would do no harm
-	heard      bool // some of a response has come
-	closing    bool // the connection ends with this call
-	untilClose bool // and so does the response's body
-	uploading  bool
+// callState is how far a call has come.
+type callState struct {
+	stage       Stage
+	reused      bool
+	replayable  bool // sending the request again would do no harm
+	gotResponse bool // some of a response has arrived
+	closing     bool // the connection ends with this call
+	untilClose  bool // and so does the response's body
+	uploading   bool
 }
 
-// A lookout is a read that was begun before there was a request.
-type lookout struct {
-	begun  bool
-	run    func()
-	result chan readResult
+// A backgroundRead is a read started on an idle connection, to notice when the
+// server closes it.
+type backgroundRead struct {
+	started bool
+	run     func()
+	result  chan readResult
 }
 
 type readResult struct {
@@ -93,14 +94,15 @@ type readResult struct {
 }
 
 func (cn *conn) begin(call *call, reused bool) {
-	cn.progress = progress{stage: StageSend, reused: reused, repeatable: true, closing: call.closes}
+	cn.callState = callState{stage: StageSend, reused: reused, replayable: true, closing: call.wantsClose}
 }
 
-// quiet reports whether the server has neither closed an idle connection nor
-// sent anything on it. Unless the request is repeatable, it looks harder.
-func (cn *conn) quiet(repeatable bool) bool {
+// isUsable reports whether the server has neither closed an idle connection nor
+// sent anything on it. For a request that is not replayable it checks the socket
+// itself, and does not rely on what has been noticed so far.
+func (cn *conn) isUsable(replayable bool) bool {
 	if cn.socket != nil {
-		if repeatable {
+		if replayable {
 			cn.socket.SetWaiting(engine.Fail)
 		} else {
 			cn.socket.SetWaiting(engine.Look)
@@ -109,41 +111,43 @@ func (cn *conn) quiet(repeatable bool) bool {
 		cn.socket.SetWaiting(engine.Wait)
 		return n == 0 && err == engine.ErrNoInput
 	}
-	if !cn.ahead.begun && (!repeatable || clock()-cn.idleSince > briefIdle) {
-		cn.readAhead()
+	if !cn.bgRead.started && (!replayable || monotime()-cn.idleSince > backgroundReadDelay) {
+		cn.startBackgroundRead()
 		runtime.Gosched()
 	}
-	return len(cn.ahead.result) == 0
+	return len(cn.bgRead.result) == 0
 }
 
-// readAhead watches an idle connection that the engine does not have, the only
-// way that there is: by reading. If a call comes first, it gets the result.
-func (cn *conn) readAhead() {
-	a := &cn.ahead
-	if a.run == nil {
-		a.result = make(chan readResult, 1)
-		a.run = func() {
+// startBackgroundRead watches an idle connection that the engine does not manage,
+// which can only be done by reading. If a call takes the connection first, that
+// call gets the result.
+func (cn *conn) startBackgroundRead() {
+	bg := &cn.bgRead
+	if bg.run == nil {
+		bg.result = make(chan readResult, 1)
+		bg.run = func() {
 			n, err := cn.Read(cn.in)
 			c := cn.client
 			c.mu.Lock()
-			a.result <- readResult{n, err}
-			idle := cn.owner == nil && !cn.gone
-			if c.mu.Unlock(); idle {
-				c.dropIdle(cn.pool, func(other *conn) bool { return other == cn && len(a.result) > 0 })
+			bg.result <- readResult{n, err}
+			idle := cn.owner == nil && !cn.removed
+			c.mu.Unlock()
+			if idle {
+				c.closeIdle(cn.pool, func(other *conn) bool { return other == cn && len(bg.result) > 0 })
 			}
 		}
 	}
-	if !a.begun {
-		a.begun = true
-		go a.run()
+	if !bg.started {
+		bg.started = true
+		go bg.run()
 	}
 }
 
 // fill reads more input. It returns an error only if it got none.
 func (cn *conn) fill() error {
 	var got readResult
-	if cn.ahead.begun {
-		got, cn.ahead.begun = <-cn.ahead.result, false
+	if cn.bgRead.started {
+		got, cn.bgRead.started = <-cn.bgRead.result, false
 	} else {
 		unread := cn.in[cn.start:cn.end]
 		if len(unread) == len(cn.in) {
@@ -153,80 +157,85 @@ func (cn *conn) fill() error {
 		}
 		got.n, got.err = cn.Read(cn.in[cn.end:])
 	}
-	if cn.end += got.n; got.n > 0 {
+	cn.end += got.n
+	if got.n > 0 {
 		return nil
 	}
 	return got.err
 }
 
-// expect starts ResponseHeaderTimeout afresh, or stops it if the server is not to act.
-func (cn *conn) expect(server bool) {
+// resetHeaderTimeout restarts ResponseHeaderTimeout if the client is now waiting
+// for the server, and otherwise stops it.
+func (cn *conn) resetHeaderTimeout(waiting bool) {
 	timeout := cn.client.ResponseHeaderTimeout
 	if timeout <= 0 {
 		return
 	}
-	var due time.Duration
-	if server {
-		due = clock() + min(timeout, forever)
+	var deadline time.Duration
+	if waiting {
+		deadline = monotime() + min(timeout, maxDuration)
 	}
-	if was := cn.due.Load(); was != answered {
-		cn.due.CompareAndSwap(was, int64(due))
+	if was := cn.headerDeadline.Load(); was != headerReceived {
+		cn.headerDeadline.CompareAndSwap(was, int64(deadline))
 	}
 }
 
-// ask sends the request and reads the final head.
-func (cn *conn) ask(call *call, res *Response) error {
+// roundTrip sends the request and reads the final response's header.
+func (cn *conn) roundTrip(call *call, res *Response) error {
 	returned := false
 	defer func() {
 		if !returned { // Interim has panicked
 			cn.close(nil)
 		}
 	}()
-	err := cn.send(call)
+	err := cn.writeRequest(call)
 	if err == nil {
-		err = cn.receive(call, res)
+		err = cn.readResponse(call, res)
 	}
 	returned = true
 	return err
 }
 
-// send writes the request's head, and its body or else starts an upload of that.
-func (cn *conn) send(call *call) error {
-	size := call.size()
-	inline := size == 0 || call.stream == nil && size <= maxInline && !call.expects
-	if cn.out = call.appendHead(cn.out[:0], &cn.route); inline {
+// writeRequest writes the request's header. It writes a small body with it, and
+// starts an upload for any other.
+func (cn *conn) writeRequest(call *call) error {
+	size := call.bodySize()
+	inline := size == 0 || call.stream == nil && size <= maxInlineBody && !call.expectsContinue
+	cn.out = call.appendHeader(cn.out[:0], &cn.route)
+	if inline {
 		cn.out = append(cn.out, call.Body...)
 	}
-	cn.expect(true)
+	cn.resetHeaderTimeout(true)
 	n, err := cn.Write(cn.out)
 	// TLS may have sent part of a record that it does not count.
-	cn.repeatable = message.Idempotent(call.method) || n == 0 && cn.tls == nil
+	cn.replayable = message.Idempotent(call.method) || n == 0 && cn.tls == nil
 	if err != nil {
 		return err
 	}
 	if !inline {
-		call.streamed = call.stream != nil
-		cn.repeatable = cn.repeatable && !call.streamed
+		call.streamUsed = call.stream != nil
+		cn.replayable = cn.replayable && !call.streamUsed
 		cn.startUpload(call)
 	}
 	return nil
 }
 
-// receive reads heads into res up to the final one.
-func (cn *conn) receive(call *call, res *Response) error {
+// readResponse reads response headers into res, up to the final one.
+func (cn *conn) readResponse(call *call, res *Response) error {
 	cn.stage = StageHead
 	for limit, left := cn.client.maxHeaderBytes(), cn.client.maxHeaderBytes(); ; {
-		size, err := cn.readHead(res, limit)
+		size, err := cn.readHeader(res, limit)
 		if err != nil {
 			return err
 		}
 		if cn.uploading {
-			cn.upload.hear(res)
+			cn.upload.handleResponse(res)
 		}
-		switch left -= size; {
+		left -= size
+		switch {
 		case !res.interim():
 			if cn.client.ResponseHeaderTimeout > 0 {
-				cn.due.Store(answered)
+				cn.headerDeadline.Store(headerReceived)
 			}
 			return nil
 		case call.Interim != nil:
@@ -239,17 +248,18 @@ func (cn *conn) receive(call *call, res *Response) error {
 	}
 }
 
-func (cn *conn) readHead(res *Response, limit int) (size int, err error) {
+func (cn *conn) readHeader(res *Response, limit int) (size int, err error) {
 	var parser http1.ResponseParser
-	head := &res.head
-	head.Block = res.Header.block
+	parsed := &res.parsed
+	parsed.Block = res.Header.block
 	for size == 0 {
-		if size, err = parser.Parse(head, cn.in[cn.start:cn.end], limit); size == 0 && err == nil {
+		size, err = parser.Parse(parsed, cn.in[cn.start:cn.end], limit)
+		if size == 0 && err == nil {
 			err = cn.fill()
-			cn.heard = cn.heard || cn.end > 0
+			cn.gotResponse = cn.gotResponse || cn.end > 0
 		}
 		switch {
-		case err == io.EOF && cn.heard:
+		case err == io.EOF && cn.gotResponse:
 			return 0, io.ErrUnexpectedEOF
 		case err == io.EOF:
 			return 0, errNoResponse
@@ -258,21 +268,21 @@ func (cn *conn) readHead(res *Response, limit int) (size int, err error) {
 		}
 	}
 	cn.start += size
-	res.Status, res.ContentLength, res.TLS, res.Header = head.Status, head.ContentLength, cn.tls, Header{block: head.Block}
+	res.Status, res.ContentLength, res.TLS, res.Header = parsed.Status, parsed.ContentLength, cn.tls, Header{block: parsed.Block}
 	return size, nil
 }
 
-// openBody returns the stream of what follows the final head.
+// openBody returns the stream of what follows the final header.
 func (cn *conn) openBody(call *call, res *Response, body *responseBody) io.ReadCloser {
-	head, length := &res.head, res.ContentLength
-	cn.stage, cn.closing = StageBody, cn.closing || head.Close || call.method == http.MethodConnect
+	parsed, length := &res.parsed, res.ContentLength
+	cn.stage, cn.closing = StageBody, cn.closing || parsed.Close || call.method == http.MethodConnect
 	switch {
 	case res.Status == http.StatusSwitchingProtocols && res.Header.Peek("Upgrade") != nil,
 		res.Status/100 == 2 && call.method == http.MethodConnect:
-		return cn.handOver()
+		return cn.hijack()
 	case !message.BodyAllowed(res.Status) || call.method == http.MethodHead:
 		length, cn.closing = 0, cn.closing || res.Status == http.StatusSwitchingProtocols
-	case length < 0 && !head.Chunked:
+	case length < 0 && !parsed.Chunked:
 		cn.untilClose, cn.closing = true, true
 	}
 	if length == 0 {
@@ -286,39 +296,39 @@ func (cn *conn) openBody(call *call, res *Response, body *responseBody) io.ReadC
 
 // finish ends a call whose response has been read to its end.
 func (cn *conn) finish() {
-	if cn.uploading && !cn.upload.succeeds() || cn.closing || cn.start != cn.end {
+	if cn.uploading && !cn.upload.wait() || cn.closing || cn.start != cn.end {
 		cn.close(nil)
 		return
 	}
 	cn.start, cn.end = 0, 0
-	if len(cn.in) > maxKeptBuffer {
+	if len(cn.in) > maxIdleBuffer {
 		cn.in = make([]byte, bufferSize)
 	}
-	if cap(cn.out) > maxKeptBuffer {
+	if cap(cn.out) > maxIdleBuffer {
 		cn.out = nil
 	}
 	cn.client.release(cn)
 }
 
-// close ends the call and the connection. It returns the first reason for that:
-// err, unless the failure came from being closed for another.
+// close ends the call and the connection. It returns the original cause: err, or
+// the reason for which the connection had already been closed.
 func (cn *conn) close(err error) error {
 	c := cn.client
 	c.mu.Lock()
-	c.forget(cn, err)
-	why := cn.why
+	c.removeConn(cn, err)
+	cause := cn.closeErr
 	c.mu.Unlock()
 	cn.raw.Close()
 	if cn.uploading {
 		cn.upload.stop()
 	}
-	return why
+	return cause
 }
 
 // fail is close for a call that cannot go on.
 func (cn *conn) fail(err error) *Error {
-	e := &Error{Stage: cn.stage, Host: cn.pool.origin.String(), Retryable: cn.repeatable, Err: cn.close(err)}
-	if source, ok := errors.AsType[*sourceError](e.Err); ok {
+	e := &Error{Stage: cn.stage, Host: cn.pool.origin.String(), Retryable: cn.replayable, Err: cn.close(err)}
+	if source, ok := errors.AsType[*requestBodyError](e.Err); ok {
 		e.Stage, e.Err = StageRequest, source.error
 	}
 	return e

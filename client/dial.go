@@ -26,14 +26,14 @@ var proxyPorts = map[string]string{"http": "80", "https": "443", "socks5": "1080
 
 // dial opens a connection for the pool, or says at which stage it could not.
 func (c *Client) dial(outer context.Context, p *pool) (*conn, Stage, error) {
-	timeout := setting(c.DialTimeout, defaultDialTimeout, forever)
+	timeout := limitOrDefault(c.DialTimeout, defaultDialTimeout, maxDuration)
 	ctx, cancel := context.WithTimeoutCause(outer, timeout, fmt.Errorf("not done within the DialTimeout of %v: %w", timeout, context.DeadlineExceeded))
 	defer cancel()
-	cn := &conn{client: c, pool: p, in: make([]byte, bufferSize), progress: progress{stage: StageDial}}
+	cn := &conn{client: c, pool: p, in: make([]byte, bufferSize), callState: callState{stage: StageDial}}
 	err := cn.connect(ctx)
 	if err == nil {
 		if cn.socket != nil {
-			cn.socket.NotifyHangup(func() { go c.dropIdle(p, func(idle *conn) bool { return idle == cn }) })
+			cn.socket.NotifyHangup(func() { go c.closeIdle(p, func(idle *conn) bool { return idle == cn }) })
 		}
 		return cn, 0, nil
 	}
@@ -41,7 +41,7 @@ func (c *Client) dial(outer context.Context, p *pool) (*conn, Stage, error) {
 		cn.raw.Close()
 	}
 	if ctx.Err() != nil {
-		err = ended(ctx)
+		err = contextError(ctx)
 	}
 	return nil, cn.stage, err
 }
@@ -52,7 +52,7 @@ func (cn *conn) connect(ctx context.Context) (err error) {
 	switch {
 	case err != nil:
 	case proxy == nil:
-		_, err = (*firstHop)(cn).DialContext(ctx, "tcp", o.String())
+		_, err = (*socketDialer)(cn).DialContext(ctx, "tcp", o.String())
 	default:
 		err = cn.connectThrough(ctx, proxy)
 	}
@@ -78,14 +78,14 @@ func (c *Client) proxyFor(o origin) (*url.URL, error) {
 	return proxy, err
 }
 
-// A firstHop opens the socket of a conn. It is a type so that SOCKS can call it.
-type firstHop conn
+// A socketDialer opens the socket of a conn. It is a type so that SOCKS can call it.
+type socketDialer conn
 
-func (cn *firstHop) Dial(network, address string) (net.Conn, error) {
+func (cn *socketDialer) Dial(network, address string) (net.Conn, error) {
 	return cn.DialContext(context.Background(), network, address)
 }
 
-func (cn *firstHop) DialContext(ctx context.Context, network, address string) (net.Conn, error) {
+func (cn *socketDialer) DialContext(ctx context.Context, network, address string) (net.Conn, error) {
 	dial := cn.client.DialContext
 	if dial == nil {
 		dial = new(net.Dialer).DialContext
@@ -94,7 +94,8 @@ func (cn *firstHop) DialContext(ctx context.Context, network, address string) (n
 	if nc == nil || err != nil {
 		return nil, cmp.Or(err, errors.New("DialContext returned neither a connection nor an error"))
 	}
-	if cn.socket = engine.Adopt(nc); cn.socket != nil {
+	cn.socket = engine.Adopt(nc)
+	if cn.socket != nil {
 		nc = cn.socket
 	}
 	cn.Conn, cn.raw = nc, nc
@@ -110,7 +111,7 @@ func (cn *conn) connectThrough(ctx context.Context, proxy *url.URL) error {
 		cn.route.credentials = basicAuth(auth.User, auth.Password)
 	}
 	if proxy.Scheme == "socks5" || proxy.Scheme == "socks5h" {
-		dialer, err := socks.SOCKS5("tcp", address, auth, (*firstHop)(cn))
+		dialer, err := socks.SOCKS5("tcp", address, auth, (*socketDialer)(cn))
 		if err == nil {
 			_, err = dialer.(socks.ContextDialer).DialContext(ctx, "tcp", o.String())
 		}
@@ -119,47 +120,52 @@ func (cn *conn) connectThrough(ctx context.Context, proxy *url.URL) error {
 		}
 		return err
 	}
-	if _, err := (*firstHop)(cn).DialContext(ctx, "tcp", address); err != nil {
+	if _, err := (*socketDialer)(cn).DialContext(ctx, "tcp", address); err != nil {
 		return fmt.Errorf("the proxy %s: %w", address, err)
 	}
-	if cn.stage = StageTunnel; proxy.Scheme == "https" {
+	cn.stage = StageTunnel
+	if proxy.Scheme == "https" {
 		if _, err := cn.handshake(ctx, proxy.Hostname(), false); err != nil {
 			return err
 		}
 	}
-	if cn.route.forwards = !o.secure; cn.route.forwards {
+	cn.route.forwards = !o.secure
+	if cn.route.forwards {
 		return nil
 	}
-	return cn.askForTunnel(ctx)
+	return cn.openTunnel(ctx)
 }
 
-// askForTunnel sends CONNECT (RFC 9110 §9.3.6).
-func (cn *conn) askForTunnel(ctx context.Context) error {
+// openTunnel sends CONNECT (RFC 9110 §9.3.6).
+func (cn *conn) openTunnel(ctx context.Context) error {
 	raw := cn.raw
 	defer context.AfterFunc(ctx, func() { raw.Close() })()
 	address := cn.pool.origin.String()
-	ask := call{Request: new(Request), method: http.MethodConnect, authority: address, target: address}
-	if _, err := cn.Write(ask.appendHead(nil, &route{forwards: true, credentials: cn.route.credentials})); err != nil {
+	connect := call{Request: new(Request), method: http.MethodConnect, authority: address, target: address}
+	if _, err := cn.Write(connect.appendHeader(nil, &route{forwards: true, credentials: cn.route.credentials})); err != nil {
 		return err
 	}
 	var res Response
-	if err := cn.receive(&ask, &res); err != nil {
+	if err := cn.readResponse(&connect, &res); err != nil {
 		cn.stage = StageTunnel
 		return err
 	}
-	if cn.stage = StageTunnel; res.Status/100 != 2 {
-		return fmt.Errorf("the proxy answered %q", res.head.Peek(res.head.Phrase))
+	cn.stage = StageTunnel
+	if res.Status/100 != 2 {
+		return fmt.Errorf("the proxy answered %q", res.parsed.Peek(res.parsed.Phrase))
 	}
 	cn.Conn = cn.withUnread()
 	cn.in, cn.start, cn.end = make([]byte, bufferSize), 0, 0
 	return nil
 }
 
-// handshake puts TLS on the connection, to the origin if last, or else to a proxy.
-func (cn *conn) handshake(ctx context.Context, hostname string, last bool) (*tls.ConnectionState, error) {
+// handshake puts TLS on the connection, to the origin if toOrigin, or else to a
+// proxy.
+func (cn *conn) handshake(ctx context.Context, hostname string, toOrigin bool) (*tls.ConnectionState, error) {
 	c := cn.client
 	config := cmp.Or(c.TLSConfig, new(tls.Config)).Clone()
-	if config.NextProtos = []string{"http/1.1"}; config.ServerName == "" || !last {
+	config.NextProtos = []string{"http/1.1"}
+	if config.ServerName == "" || !toOrigin {
 		config.ServerName = hostname
 	}
 	if config.ClientSessionCache == nil {

@@ -22,7 +22,7 @@ func (cn *conn) worthDraining() bool {
 // drain discards the rest of the body, and then returns the connection to the pool
 // or closes it. It owns the connection meanwhile.
 func (cn *conn) drain() {
-	timer := time.AfterFunc(maxDrainTime, func() { cn.interrupt(http.ErrBodyReadAfterClose, nil) })
+	timer := time.AfterFunc(maxDrainTime, func() { cn.abort(http.ErrBodyReadAfterClose, nil) })
 	buf := buffer.GetScratch()
 	defer buf.Free()
 	var err error

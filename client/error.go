@@ -19,7 +19,7 @@ const (
 	StageTunnel               // asking the proxy for a tunnel
 	StageTLS                  // the handshake
 	StageSend                 // writing the request
-	StageHead                 // waiting for the response's head, and parsing it
+	StageHead                 // waiting for the response's header, and parsing it
 	StageBody                 // reading the response's body
 )
 

@@ -19,8 +19,8 @@ type Header struct {
 	loops int    // of All, in progress
 }
 
-// keep returns a part of the block as a string.
-func (h *Header) keep(s message.Span) string {
+// stringAt returns a part of the block as a string.
+func (h *Header) stringAt(s message.Span) string {
 	if int(s.End) > len(h.text) {
 		if h.text != "" {
 			return string(h.block.Bytes(s)) // added since the copy
@@ -33,7 +33,7 @@ func (h *Header) keep(s message.Span) string {
 // Get returns the first value of a field, or "".
 func (h *Header) Get(name string) string {
 	if i := h.block.Find(name, 0); i >= 0 {
-		return h.keep(h.block.Fields[i].Value)
+		return h.stringAt(h.block.Fields[i].Value)
 	}
 	return ""
 }

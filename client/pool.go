@@ -23,27 +23,28 @@ type pool struct {
 	expiring bool
 }
 
-// acquire returns a connection that is fit for the call, and owned by body. If
+// acquire returns a connection that is usable for the call, and owned by body. If
 // fresh, that is a new one.
 func (c *Client) acquire(ctx context.Context, call *call, body *responseBody, fresh bool) (*conn, *Error) {
-	repeatable := message.Idempotent(call.method) && call.stream == nil
+	replayable := message.Idempotent(call.method) && call.stream == nil
 	for {
 		stage, err := StageWait, ctx.Err()
 		var p *pool
 		var cn *conn
 		if err == nil {
-			p, cn, err = c.take(ctx, call.origin, body)
+			p, cn, err = c.getConnOrSlot(ctx, call.origin, body)
 		}
 		switch {
 		case err != nil:
-			err = ended(ctx)
-		case cn != nil && !fresh && cn.quiet(repeatable):
+			err = contextError(ctx)
+		case cn != nil && !fresh && cn.isUsable(replayable):
 			cn.begin(call, true)
 			return cn, nil
 		case cn != nil && !c.evict(cn, fresh):
 			continue
 		default:
-			if cn, stage, err = c.fill(ctx, p, body); err == nil {
+			cn, stage, err = c.dialInSlot(ctx, p, body)
+			if err == nil {
 				cn.begin(call, false)
 				return cn, nil
 			}
@@ -52,26 +53,27 @@ func (c *Client) acquire(ctx context.Context, call *call, body *responseBody, fr
 	}
 }
 
-// fill opens a connection in a slot that the caller holds, or else frees that,
-// even if the dialer panics.
-func (c *Client) fill(ctx context.Context, p *pool, body *responseBody) (cn *conn, stage Stage, err error) {
+// dialInSlot opens a connection in a slot that the caller holds, and frees the
+// slot if that fails or the dialer panics.
+func (c *Client) dialInSlot(ctx context.Context, p *pool, body *responseBody) (cn *conn, stage Stage, err error) {
 	defer func() {
 		c.mu.Lock()
 		defer c.mu.Unlock()
 		if cn != nil {
-			c.lend(ctx, cn, body)
+			c.assign(ctx, cn, body)
 		} else {
-			c.pass(p, nil)
+			c.putConnOrSlot(p, nil)
 		}
 	}()
 	return c.dial(ctx, p)
 }
 
-// take returns an idle connection, or else nil and the right to open one.
-func (c *Client) take(ctx context.Context, o origin, body *responseBody) (*pool, *conn, error) {
+// getConnOrSlot returns an idle connection, or else nil and a slot in which to
+// open one.
+func (c *Client) getConnOrSlot(ctx context.Context, o origin, body *responseBody) (*pool, *conn, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	p := c.recent
+	p := c.lastPool
 	if p == nil || p.origin != o {
 		p = c.findPool(o)
 	}
@@ -79,55 +81,57 @@ func (c *Client) take(ctx context.Context, o origin, body *responseBody) (*pool,
 	switch n := len(p.idle); {
 	case n > 0:
 		cn, p.idle[n-1], p.idle = p.idle[n-1], nil, p.idle[:n-1]
-	case p.slots < setting(c.MaxConnsPerHost, defaultMaxConns, math.MaxInt):
+	case p.slots < limitOrDefault(c.MaxConnsPerHost, defaultMaxConns, math.MaxInt):
 		p.slots++
 	default:
 		var err error
-		if cn, err = c.wait(ctx, p); err != nil {
+		cn, err = c.waitForConn(ctx, p)
+		if err != nil {
 			return nil, nil, err
 		}
 	}
 	if cn != nil {
-		c.lend(ctx, cn, body)
+		c.assign(ctx, cn, body)
 	}
 	return p, cn, nil
 }
 
 func (c *Client) findPool(o origin) *pool {
-	if c.recent = c.pools[o]; c.recent == nil {
+	c.lastPool = c.pools[o]
+	if c.lastPool == nil {
 		if c.pools == nil {
 			c.pools = make(map[origin]*pool)
 		}
-		c.recent = &pool{origin: o}
-		c.pools[o] = c.recent
+		c.lastPool = &pool{origin: o}
+		c.pools[o] = c.lastPool
 	}
-	return c.recent
+	return c.lastPool
 }
 
-// wait joins the queue, with c.mu released meanwhile.
-func (c *Client) wait(ctx context.Context, p *pool) (*conn, error) {
-	turn := make(chan *conn, 1)
-	place := p.waiters.PushBack(turn)
+// waitForConn joins the queue, with c.mu released meanwhile.
+func (c *Client) waitForConn(ctx context.Context, p *pool) (*conn, error) {
+	ready := make(chan *conn, 1)
+	element := p.waiters.PushBack(ready)
 	c.mu.Unlock()
 	select {
-	case cn := <-turn:
+	case cn := <-ready:
 		c.mu.Lock()
 		return cn, nil
 	case <-ctx.Done():
 	}
 	c.mu.Lock()
 	select {
-	case cn := <-turn:
-		c.pass(p, cn)
+	case cn := <-ready:
+		c.putConnOrSlot(p, cn)
 	default:
-		p.waiters.Remove(place)
+		p.waiters.Remove(element)
 	}
 	return nil, ctx.Err()
 }
 
-// pass gives a connection that has no owner, or if cn is nil an empty slot, to
-// the first waiter or back to the pool. It needs c.mu.
-func (c *Client) pass(p *pool, cn *conn) {
+// putConnOrSlot gives a connection that has no owner, or if cn is nil an empty
+// slot, to the first waiter or back to the pool. It needs c.mu.
+func (c *Client) putConnOrSlot(p *pool, cn *conn) {
 	switch first := p.waiters.Front(); {
 	case first != nil:
 		p.waiters.Remove(first).(chan *conn) <- cn
@@ -137,59 +141,63 @@ func (c *Client) pass(p *pool, cn *conn) {
 			c.expireAfter(p, c.idleTimeout())
 		}
 		if cn.socket == nil {
-			c.enlist(cn)
+			c.startPolling(cn)
 		}
 	default:
-		if p.slots--; p.slots == 0 {
+		p.slots--
+		if p.slots == 0 {
 			if p.expiry != nil {
 				p.expiry.Stop()
 			}
 			delete(c.pools, p.origin)
-			c.recent = nil
+			c.lastPool = nil
 		}
 	}
 }
 
-// release takes a connection back from a call that has gone well.
+// release takes a connection back from a call that has succeeded.
 func (c *Client) release(cn *conn) {
-	now := clock()
+	now := monotime()
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if cn.disown(); !cn.gone {
+	cn.unassign()
+	if !cn.removed {
 		cn.idleSince = now
-		c.pass(cn.pool, cn)
+		c.putConnOrSlot(cn.pool, cn)
 	}
 }
 
-// forget takes a connection out of its pool for good, and records why, unless
-// that has been done. It reports whether it had not. It needs c.mu.
-func (c *Client) forget(cn *conn, why error) bool {
-	if cn.gone {
+// removeConn takes a connection out of its pool for good, and records the cause.
+// It returns false if it had already been removed. It needs c.mu.
+func (c *Client) removeConn(cn *conn, cause error) bool {
+	if cn.removed {
 		return false
 	}
-	cn.gone, cn.why = true, why
-	cn.disown()
-	c.pass(cn.pool, nil)
+	cn.removed, cn.closeErr = true, cause
+	cn.unassign()
+	c.putConnOrSlot(cn.pool, nil)
 	return true
 }
 
-// evict closes a connection that was taken but will not do. It reports whether
-// the caller keeps the slot, as it does unless it may try another idle one.
+// evict closes a connection that was taken from the pool but cannot be used. It
+// reports whether the caller keeps the slot, which it does unless it may try
+// another idle connection.
 func (c *Client) evict(cn *conn, keep bool) bool {
 	c.mu.Lock()
-	if keep = !cn.gone && (keep || len(cn.pool.idle) == 0); keep {
-		cn.gone = true
-		cn.disown()
+	keep = !cn.removed && (keep || len(cn.pool.idle) == 0)
+	if keep {
+		cn.removed = true
+		cn.unassign()
 	} else {
-		c.forget(cn, nil)
+		c.removeConn(cn, nil)
 	}
 	c.mu.Unlock()
 	cn.raw.Close()
 	return keep
 }
 
-// dropIdle closes the idle connections of p for which unwanted is true.
-func (c *Client) dropIdle(p *pool, unwanted func(*conn) bool) {
+// closeIdle closes the idle connections of p for which unwanted is true.
+func (c *Client) closeIdle(p *pool, unwanted func(*conn) bool) {
 	var dropped []*conn
 	c.mu.Lock()
 	p.idle = slices.DeleteFunc(p.idle, func(cn *conn) bool {
@@ -200,7 +208,7 @@ func (c *Client) dropIdle(p *pool, unwanted func(*conn) bool) {
 		return true
 	})
 	for _, cn := range dropped {
-		c.forget(cn, nil)
+		c.removeConn(cn, nil)
 	}
 	c.mu.Unlock()
 	for _, cn := range dropped {
@@ -214,12 +222,12 @@ func (c *Client) CloseIdleConnections() {
 	pools := slices.Collect(maps.Values(c.pools))
 	c.mu.Unlock()
 	for _, p := range pools {
-		c.dropIdle(p, func(*conn) bool { return true })
+		c.closeIdle(p, func(*conn) bool { return true })
 	}
 }
 
 func (c *Client) idleTimeout() time.Duration {
-	return setting(c.IdleTimeout, defaultIdleTimeout, forever)
+	return limitOrDefault(c.IdleTimeout, defaultIdleTimeout, maxDuration)
 }
 
 // expireAfter sets the pool's one timer, which a busy pool therefore touches
@@ -227,11 +235,12 @@ func (c *Client) idleTimeout() time.Duration {
 func (c *Client) expireAfter(p *pool, d time.Duration) {
 	p.expiring = true
 	p.expiry = time.AfterFunc(d, func() {
-		oldest := clock() - c.idleTimeout()
-		c.dropIdle(p, func(cn *conn) bool { return cn.idleSince <= oldest })
+		oldest := monotime() - c.idleTimeout()
+		c.closeIdle(p, func(cn *conn) bool { return cn.idleSince <= oldest })
 		c.mu.Lock()
 		defer c.mu.Unlock()
-		if p.expiring = false; len(p.idle) > 0 {
+		p.expiring = false
+		if len(p.idle) > 0 {
 			c.expireAfter(p, p.idle[0].idleSince-oldest)
 		}
 	})

@@ -29,7 +29,7 @@ type Request struct {
 	// Header is sent as it stands, but for Content-Length and Transfer-Encoding,
 	// which follow from the body. Host and User-Agent are added if absent; an
 	// empty User-Agent is not sent. With "Expect: 100-continue", the body waits
-	// up to a second for the server's leave.
+	// up to a second for the server's 100 Continue.
 	Header Header
 
 	// Body is the body, unless there is a Stream.
@@ -51,39 +51,41 @@ type Request struct {
 
 const userAgent = "Brisk"
 
-// A call is a Request that has been checked.
+// A call is a Request that has been validated.
 type call struct {
 	*Request
 	origin
 	method, authority, target string
 	credentials               string // from the URL, encoded
 	// These say what the header has.
-	host, agent, authorized, expects, closes bool
+	hasHost, hasUserAgent, hasAuthorization, expectsContinue, wantsClose bool
 
-	// stream is Request.Stream, or what rewind last returned.
-	stream io.Reader
-	rewind func() (io.ReadCloser, error) // nil if the stream can be read only once
+	// stream is Request.Stream, or what getBody last returned.
+	stream  io.Reader
+	getBody func() (io.ReadCloser, error) // nil if the stream can be read only once
 	// release is called when an upload has finished with the stream.
-	release  func(io.Reader)
-	streamed bool // an upload has been given the stream
+	release    func(io.Reader)
+	streamUsed bool // an upload has been given the stream
 }
 
-// call checks r. u is the parts of the last URL that the caller sent, which is
-// often this one.
-func (r *Request) call(u *urlParts) (c call, err error) {
+// newCall validates r. u caches the parts of the last URL that the caller sent,
+// which is often this one.
+func (r *Request) newCall(u *urlParts) (c call, err error) {
 	c = call{Request: r, method: cmp.Or(r.Method, http.MethodGet), stream: r.Stream}
 	if u.text != r.URL || u.text == "" {
-		if *u, err = splitURL(r.URL); err != nil {
+		*u, err = splitURL(r.URL)
+		if err != nil {
 			return c, err
 		}
 		u.text = r.URL
 	}
 	c.origin, c.authority, c.target, c.credentials = u.origin, u.authority, cmp.Or(r.Target, u.target), u.credentials
-	return c, c.check()
+	return c, c.validate()
 }
 
-// check sees to it that nothing in the request can pass for more than it is.
-func (c *call) check() error {
+// validate rejects a method, target or header field that could inject into the
+// request, and records which fields the header has.
+func (c *call) validate() error {
 	if !message.IsToken(arena.View(c.method)) {
 		return fmt.Errorf("%q is not a method", c.method)
 	}
@@ -99,25 +101,25 @@ func (c *call) check() error {
 		case message.SkipValue(value, 0) < len(value):
 			return fmt.Errorf("the value of the header %s has a line break or another control character", name)
 		case message.EqualFold(name, "Host"):
-			if c.host || len(value) == 0 || !message.IsHost(value) {
+			if c.hasHost || len(value) == 0 || !message.IsHost(value) {
 				return errors.New("the Host header is malformed or repeated")
 			}
-			c.host, c.authority = true, b.Peek(f.Value)
+			c.hasHost, c.authority = true, b.Peek(f.Value)
 		case message.EqualFold(name, "User-Agent"):
-			c.agent = true
+			c.hasUserAgent = true
 		case message.EqualFold(name, "Authorization"):
-			c.authorized = true
+			c.hasAuthorization = true
 		case message.EqualFold(name, "Expect"):
-			c.expects = c.expects || message.HasElement(b.Peek(f.Value), "100-continue")
+			c.expectsContinue = c.expectsContinue || message.HasElement(b.Peek(f.Value), "100-continue")
 		case message.EqualFold(name, "Connection"):
-			c.closes = c.closes || message.HasElement(b.Peek(f.Value), "close")
+			c.wantsClose = c.wantsClose || message.HasElement(b.Peek(f.Value), "close")
 		}
 	}
 	return nil
 }
 
-// size returns the length of the body, or -1 if it goes in chunks.
-func (c *call) size() int64 {
+// bodySize returns the length of the body, or -1 if it goes in chunks.
+func (c *call) bodySize() int64 {
 	switch {
 	case c.stream == nil:
 		return int64(len(c.Body))
@@ -127,20 +129,20 @@ func (c *call) size() int64 {
 	return -1
 }
 
-// rewound gets a new copy of a spent stream, if the request may be repeated.
-func (c *call) rewound() bool {
-	if c.rewind == nil || !c.streamed || !message.Idempotent(c.method) {
+// rewindBody gets a new copy of a used stream, if the request may be repeated.
+func (c *call) rewindBody() bool {
+	if c.getBody == nil || !c.streamUsed || !message.Idempotent(c.method) {
 		return false
 	}
-	stream, err := c.rewind()
+	stream, err := c.getBody()
 	if err == nil {
-		c.stream, c.streamed = stream, false
+		c.stream, c.streamUsed = stream, false
 	}
 	return err == nil
 }
 
-// appendHead appends the request line and the header, for the given route.
-func (c *call) appendHead(dst []byte, via *route) []byte {
+// appendHeader appends the request line and the header, for the given route.
+func (c *call) appendHeader(dst []byte, via *route) []byte {
 	dst = append(append(dst, c.method...), ' ')
 	rootless := c.target == "" || c.target[0] == '?'
 	if via.forwards && (rootless || c.target[0] == '/') {
@@ -151,10 +153,10 @@ func (c *call) appendHead(dst []byte, via *route) []byte {
 	}
 	dst = append(append(dst, c.target...), " HTTP/1.1\r\nHost: "...)
 	dst = append(append(dst, c.authority...), http1.CRLF...)
-	if !c.agent {
+	if !c.hasUserAgent {
 		dst = append(dst, "User-Agent: "+userAgent+http1.CRLF...)
 	}
-	if c.credentials != "" && !c.authorized {
+	if c.credentials != "" && !c.hasAuthorization {
 		dst = appendField(dst, "Authorization", c.credentials)
 	}
 	if via.forwards && via.credentials != "" {
@@ -168,7 +170,7 @@ func (c *call) appendHead(dst []byte, via *route) []byte {
 			dst = appendField(dst, name, value)
 		}
 	}
-	switch size := c.size(); {
+	switch size := c.bodySize(); {
 	case size < 0:
 		dst = append(dst, "Transfer-Encoding: chunked\r\n"...)
 	case size > 0 || c.method == http.MethodPost || c.method == http.MethodPut || c.method == http.MethodPatch: // RFC 9110 §8.6

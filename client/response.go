@@ -8,8 +8,9 @@ import (
 	"github.com/briskhttp/brisk/internal/http1"
 )
 
-// A Response is a response. The zero value is ready for a call, and so is one that
-// has been used: the call overwrites it, Body included. Do not copy one.
+// A Response is a server's response to a call. The zero value is ready for a
+// call, and so is one that has been used: the call overwrites it, Body included.
+// Do not copy one.
 type Response struct {
 	Status int
 	Header Header
@@ -30,9 +31,9 @@ type Response struct {
 	// Trailer is filled when the body has been read to its end.
 	Trailer Header
 
-	url  urlParts
-	head http1.Response
-	body responseBody
+	url    urlParts
+	parsed http1.Response
+	body   responseBody
 }
 
 func (r *Response) reset() {
@@ -44,7 +45,7 @@ func (r *Response) reset() {
 	r.Trailer.Reset()
 }
 
-// interim reports whether another head follows this one.
+// interim reports whether this is a 1xx response that another follows.
 func (r *Response) interim() bool {
 	return r.Status < 200 && r.Status != http.StatusSwitchingProtocols
 }

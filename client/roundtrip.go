@@ -20,15 +20,15 @@ import (
 	"github.com/briskhttp/brisk/internal/message"
 )
 
-// A trip is the native request and response that RoundTrip works with.
-type trip struct {
+// A roundTripState is the native request and response that RoundTrip works with.
+type roundTripState struct {
 	req   Request
 	res   Response
 	names []string
 	body  []byte
 }
 
-var trips = sync.Pool{New: func() any { return new(trip) }}
+var roundTripPool = sync.Pool{New: func() any { return new(roundTripState) }}
 
 // A stdResponse is all that RoundTrip returns, in one allocation.
 type stdResponse struct {
@@ -41,12 +41,12 @@ type stdResponse struct {
 // HTTP/1.1. An error is an [*Error]. Of the hooks of package httptrace, it calls
 // Got1xxResponse and those of the dialer.
 func (c *Client) RoundTrip(r *http.Request) (*http.Response, error) {
-	t := trips.Get().(*trip)
+	t := roundTripPool.Get().(*roundTripState)
 	defer t.recycle()
 	gzipped := !c.DisableCompression && r.Method != http.MethodHead && r.Header["Accept-Encoding"] == nil && r.Header["Range"] == nil
 	call, err := t.prepare(r, gzipped)
 	defer func() {
-		if !call.streamed {
+		if !call.streamUsed {
 			closeStream(cmp.Or[io.Reader](call.stream, r.Body))
 		}
 	}()
@@ -55,15 +55,16 @@ func (c *Client) RoundTrip(r *http.Request) (*http.Response, error) {
 	}
 	out := new(stdResponse)
 	out.body.std = &out.Response
-	if out.Body, err = c.exchange(r.Context(), &call, &t.res, &out.body); err != nil {
+	out.Body, err = c.send(r.Context(), &call, &t.res, &out.body)
+	if err != nil {
 		return nil, err
 	}
 	out.Request, out.TLS = r, t.res.TLS
-	out.fill(&t.res.head, call.method)
+	out.setHeader(&t.res.parsed, call.method)
 	if gzipped && out.Body == &out.body && message.EqualFold(out.Header.Get("Content-Encoding"), "gzip") {
 		delete(out.Header, "Content-Encoding")
 		delete(out.Header, "Content-Length")
-		out.Body, out.ContentLength, out.Uncompressed = &gunzip{body: &out.body}, -1, true
+		out.Body, out.ContentLength, out.Uncompressed = &gzipReader{body: &out.body}, -1, true
 	}
 	return &out.Response, nil
 }
@@ -74,29 +75,33 @@ func closeStream(stream io.Reader) {
 	}
 }
 
-func (t *trip) recycle() {
+func (t *roundTripState) recycle() {
 	t.req.Header.Reset()
 	t.req = Request{Header: t.req.Header}
-	if clear(t.names); max(cap(t.req.Header.block.Buf), cap(t.res.Header.block.Buf)) <= maxKeptBuffer {
-		trips.Put(t)
+	clear(t.names)
+	if max(cap(t.req.Header.block.Buf), cap(t.res.Header.block.Buf)) <= maxIdleBuffer {
+		roundTripPool.Put(t)
 	}
 }
 
 // prepare turns r into a call.
-func (t *trip) prepare(r *http.Request, gzipped bool) (c call, err error) {
-	c = call{Request: &t.req, method: cmp.Or(r.Method, http.MethodGet), rewind: r.GetBody, release: closeStream}
+func (t *roundTripState) prepare(r *http.Request, gzipped bool) (c call, err error) {
+	c = call{Request: &t.req, method: cmp.Or(r.Method, http.MethodGet), getBody: r.GetBody, release: closeStream}
 	if r.URL == nil {
 		return c, errors.New("the request has no URL")
 	}
-	if c.origin, c.authority, err = parseOrigin(r.URL.Scheme, r.URL.Host); err != nil {
+	c.origin, c.authority, err = parseOrigin(r.URL.Scheme, r.URL.Host)
+	if err != nil {
 		return c, err
 	}
 	if r.Host != "" && r.Host != r.URL.Host {
-		if _, c.authority, err = parseOrigin("http", r.Host); err != nil {
+		_, c.authority, err = parseOrigin("http", r.Host)
+		if err != nil {
 			return c, fmt.Errorf("the request's Host: %w", err)
 		}
 	}
-	if c.target = r.URL.RequestURI(); c.method == http.MethodConnect && r.URL.Path == "" {
+	c.target = r.URL.RequestURI()
+	if c.method == http.MethodConnect && r.URL.Path == "" {
 		c.target = cmp.Or(r.URL.Opaque, c.authority)
 	}
 	h := &t.req.Header
@@ -120,16 +125,16 @@ func (t *trip) prepare(r *http.Request, gzipped bool) (c call, err error) {
 	}
 	if trace := httptrace.ContextClientTrace(r.Context()); trace != nil && trace.Got1xxResponse != nil {
 		t.req.Interim = func(res *Response) error {
-			return trace.Got1xxResponse(res.Status, textproto.MIMEHeader(res.head.Header(res.head.Text(), message.Span{}, nil)))
+			return trace.Got1xxResponse(res.Status, textproto.MIMEHeader(res.parsed.Header(res.parsed.Text(), message.Span{}, nil)))
 		}
 	}
-	if err := t.takeBody(r, &c); err != nil {
+	if err := t.setBody(r, &c); err != nil {
 		return c, err
 	}
-	return c, c.check()
+	return c, c.validate()
 }
 
-func (t *trip) takeBody(r *http.Request, c *call) error {
+func (t *roundTripState) setBody(r *http.Request, c *call) error {
 	chunked := len(r.Trailer) > 0 || slices.Contains(r.TransferEncoding, "chunked")
 	_, writes := r.Body.(io.WriterTo)
 	inMemory := writes && r.GetBody != nil // as the bodies that http.NewRequest knows are
@@ -138,14 +143,14 @@ func (t *trip) takeBody(r *http.Request, c *call) error {
 		if n > 0 {
 			return fmt.Errorf("the request has a ContentLength of %d and no Body", n)
 		}
-	case inMemory && n > 0 && n <= maxInline && !chunked && t.req.Header.block.Find("Expect", 0) < 0:
+	case inMemory && n > 0 && n <= maxInlineBody && !chunked && t.req.Header.block.Find("Expect", 0) < 0:
 		t.body = slices.Grow(t.body[:0], int(n)+1)[:n+1]
 		if got, err := io.ReadFull(r.Body, t.body); int64(got) != n {
 			return errors.Join(fmt.Errorf("the request's body is not of its declared length of %d bytes", n), err)
 		}
 		t.req.Body = t.body[:n]
 	case n == 0 && !chunked && (c.method == http.MethodGet || c.method == http.MethodHead || c.method == http.MethodDelete || c.method == http.MethodOptions):
-		c.stream = unlessEmpty(r.Body) // servers refuse even an empty body with these
+		c.stream = probeBody(r.Body) // servers refuse even an empty body with these
 	case chunked || n <= 0:
 		c.stream, t.req.Trailer = r.Body, func() http.Header { return r.Trailer }
 		if len(r.Trailer) > 0 {
@@ -157,11 +162,11 @@ func (t *trip) takeBody(r *http.Request, c *call) error {
 	return nil
 }
 
-// unlessEmpty returns a stream that reads as body does, or nil if body proves to
+// probeBody returns a stream that reads as body does, or nil if body proves to
 // be empty within a moment.
-func unlessEmpty(body io.ReadCloser) io.Reader {
-	const moment = 200 * time.Millisecond
-	p := &probed{Reader: bufio.NewReader(body), Closer: body, done: make(chan struct{})}
+func probeBody(body io.ReadCloser) io.Reader {
+	const probeTimeout = 200 * time.Millisecond
+	p := &probedBody{Reader: bufio.NewReader(body), Closer: body, done: make(chan struct{})}
 	go func() {
 		defer close(p.done)
 		_, p.err = p.Peek(1)
@@ -171,65 +176,66 @@ func unlessEmpty(body io.ReadCloser) io.Reader {
 		if p.err == io.EOF {
 			return nil
 		}
-	case <-time.After(moment):
+	case <-time.After(probeTimeout):
 	}
 	return p
 }
 
-type probed struct {
+type probedBody struct {
 	*bufio.Reader
 	io.Closer
 	done chan struct{}
 	err  error
 }
 
-func (p *probed) Read(dst []byte) (int, error) {
-	if <-p.done; p.err != nil {
+func (p *probedBody) Read(dst []byte) (int, error) {
+	<-p.done
+	if p.err != nil {
 		return 0, p.err
 	}
 	return p.Reader.Read(dst)
 }
 
-// fill sets what the head decides, as net/http would.
-func (r *stdResponse) fill(head *http1.Response, method string) {
-	text := head.Text()
-	r.Status, r.StatusCode = head.Phrase.In(text), head.Status
-	r.Proto, r.ProtoMajor, r.ProtoMinor = text[:len("HTTP/1.1")], 1, int(head.Minor)
-	r.Header = head.Header(text, message.Span{}, r.values[:])
-	r.ContentLength, r.Close = head.ContentLength, head.Close
+// setHeader sets the fields that follow from the header, as net/http would.
+func (r *stdResponse) setHeader(parsed *http1.Response, method string) {
+	text := parsed.Text()
+	r.Status, r.StatusCode = parsed.Phrase.In(text), parsed.Status
+	r.Proto, r.ProtoMajor, r.ProtoMinor = text[:len("HTTP/1.1")], 1, int(parsed.Minor)
+	r.Header = parsed.Header(text, message.Span{}, r.values[:])
+	r.ContentLength, r.Close = parsed.ContentLength, parsed.Close
 	switch {
 	case method == http.MethodHead:
-	case !message.BodyAllowed(head.Status):
+	case !message.BodyAllowed(parsed.Status):
 		r.ContentLength = 0
-	case head.ContentLength < 0 && !head.Chunked:
+	case parsed.ContentLength < 0 && !parsed.Chunked:
 		r.Close = true
 	}
-	if head.Close && head.Minor > 0 && message.HasElement(r.Header.Get("Connection"), "close") {
+	if parsed.Close && parsed.Minor > 0 && message.HasElement(r.Header.Get("Connection"), "close") {
 		delete(r.Header, "Connection")
 	}
-	if head.Irregular {
-		r.Trailer = message.Tidy(r.Header, true, head.Chunked)
+	if parsed.Irregular {
+		r.Trailer = message.Tidy(r.Header, true, parsed.Chunked)
 	}
-	if head.Chunked {
+	if parsed.Chunked {
 		r.TransferEncoding = []string{"chunked"}
 	}
 }
 
-// A gunzip decodes a body. It reads nothing until it is read.
-type gunzip struct {
+// A gzipReader decodes a body. It reads nothing until it is read.
+type gzipReader struct {
 	body   *responseBody
 	reader *gzip.Reader
-	failed error
+	err    error
 }
 
-func (g *gunzip) Read(p []byte) (int, error) {
-	if g.reader == nil && g.failed == nil {
-		g.reader, g.failed = gzip.NewReader(g.body)
+func (g *gzipReader) Read(p []byte) (int, error) {
+	if g.reader == nil && g.err == nil {
+		g.reader, g.err = gzip.NewReader(g.body)
 	}
-	if g.failed != nil {
-		return 0, g.failed
+	if g.err != nil {
+		return 0, g.err
 	}
 	return g.reader.Read(p)
 }
 
-func (g *gunzip) Close() error { return g.body.Close() }
+func (g *gzipReader) Close() error { return g.body.Close() }

@@ -31,7 +31,7 @@ func (o origin) String() string {
 
 // urlParts is a URL taken apart with nothing decoded or cleaned.
 type urlParts struct {
-	text                           string // that they are from, if it was valid
+	text                           string // the URL, if it was valid
 	origin                         origin
 	authority, target, credentials string
 }
@@ -66,14 +66,16 @@ func splitURL(text string) (u urlParts, err error) {
 
 // parseOrigin also returns the authority as the Host header has it.
 func parseOrigin(scheme, authority string) (o origin, host string, err error) {
-	usualPort := "80"
-	if o.secure = message.EqualFold(scheme, "https"); o.secure {
-		usualPort = "443"
+	defaultPort := "80"
+	o.secure = message.EqualFold(scheme, "https")
+	if o.secure {
+		defaultPort = "443"
 	} else if !message.EqualFold(scheme, "http") {
 		return origin{}, "", errScheme
 	}
 	if !message.IsHost(arena.View(authority)) {
-		if authority, err = toASCII(authority); err != nil {
+		authority, err = toASCII(authority)
+		if err != nil {
 			return origin{}, "", err
 		}
 	}
@@ -81,7 +83,7 @@ func parseOrigin(scheme, authority string) (o origin, host string, err error) {
 	if colon := strings.LastIndexByte(authority, ':'); colon >= 0 && authority[len(authority)-1] != ']' {
 		name, port = authority[:colon], authority[colon+1:]
 	}
-	o.port = cmp.Or(port, usualPort)
+	o.port = cmp.Or(port, defaultPort)
 	if n, ok := message.ParseLength(o.port); !ok || n > 65535 {
 		return origin{}, "", errors.New("the URL's port is not a number up to 65535")
 	}
@@ -103,7 +105,8 @@ func parseOrigin(scheme, authority string) (o origin, host string, err error) {
 func toASCII(authority string) (string, error) {
 	name, _, _ := strings.Cut(authority, ":")
 	encoded, err := idna.Lookup.ToASCII(name)
-	if encoded += authority[len(name):]; err != nil || !utf8.ValidString(name) || !message.IsHost([]byte(encoded)) {
+	encoded += authority[len(name):]
+	if err != nil || !utf8.ValidString(name) || !message.IsHost([]byte(encoded)) {
 		return "", fmt.Errorf("%q is not a host", name)
 	}
 	return encoded, nil
