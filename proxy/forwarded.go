@@ -10,9 +10,9 @@ import (
 	"github.com/briskhttp/brisk/internal/message"
 )
 
-// claimsOrigin reports whether a field says where a request came from. Servers
+// isForwardingHeader reports whether a field says where a request came from. Servers
 // that follow CGI take an underscore for a dash.
-func claimsOrigin(name string) bool {
+func isForwardingHeader(name string) bool {
 	if first := name[0] | 0x20; first != 'x' && first != 'f' {
 		return false
 	}
@@ -30,11 +30,12 @@ func peerAddr(remote string) netip.Addr {
 	return addr.Unmap().WithZone("")
 }
 
-// addForwarded tells the upstream of the peer. If believed, the request has that
-// peer's own account, which this one adds to.
-func (f *flight) addForwarded(peer netip.Addr, believed bool) {
-	h, chain := &f.req.Header, f.scratch[:0]
-	if believed {
+// addForwarded adds the X-Forwarded-* headers for the peer. If extend is set, the
+// request has a trusted peer's own forwarding headers, which are kept and added
+// to.
+func (pr *proxyRequest) addForwarded(peer netip.Addr, extend bool) {
+	h, chain := &pr.req.Header, pr.scratch[:0]
+	if extend {
 		for name, value := range h.All() {
 			if value != "" && message.EqualFold(name, "X-Forwarded-For") {
 				chain = append(append(chain, value...), ", "...)
@@ -47,20 +48,21 @@ func (f *flight) addForwarded(peer netip.Addr, believed bool) {
 	} else {
 		chain = bytes.TrimSuffix(chain, []byte(", "))
 	}
-	if f.scratch = chain; len(chain) > 0 {
+	pr.scratch = chain
+	if len(chain) > 0 {
 		h.Add("X-Forwarded-For", arena.Freeze(chain))
 	}
-	host, scheme := f.c.Host(), "http"
-	if f.c.TLS() != nil {
+	host, scheme := pr.c.Host(), "http"
+	if pr.c.TLS() != nil {
 		scheme = "https"
 	}
-	if !believed || h.Peek("X-Forwarded-Host") == nil {
+	if !extend || h.Peek("X-Forwarded-Host") == nil {
 		h.Add("X-Forwarded-Host", host)
 	}
-	if !believed || h.Peek("X-Forwarded-Proto") == nil {
+	if !extend || h.Peek("X-Forwarded-Proto") == nil {
 		h.Add("X-Forwarded-Proto", scheme)
 	}
-	if believed && h.Peek("Forwarded") != nil {
+	if extend && h.Peek("Forwarded") != nil {
 		node := "unknown" // RFC 7239 §6
 		if peer.Is4() {
 			node = peer.String()

@@ -26,7 +26,7 @@ type HealthCheck struct {
 }
 
 // Monitor probes the upstreams, now and at every interval, until ctx ends. Then
-// it forgets its verdicts and returns. Run one at a time.
+// it forgets the results and returns. Run one at a time.
 func (p *Proxy) Monitor(ctx context.Context, check HealthCheck) {
 	check.Path, check.Failures = cmp.Or(check.Path, "/"), cmp.Or(check.Failures, 2)
 	check.Interval, check.Timeout = cmp.Or(check.Interval, 5*time.Second), cmp.Or(check.Timeout, 2*time.Second)
@@ -43,7 +43,7 @@ func (p *Proxy) Monitor(ctx context.Context, check HealthCheck) {
 		}
 	}
 	for _, u := range p.list() {
-		u.sick.Store(false)
+		u.failsCheck.Store(false)
 	}
 }
 
@@ -60,12 +60,12 @@ func (p *Proxy) probeAll(ctx context.Context, check HealthCheck, before map[*ups
 				mu.Lock()
 				after[u] = before[u] + 1
 				mu.Unlock()
-				if before[u]+1 >= check.Failures && !u.sick.Swap(true) {
+				if before[u]+1 >= check.Failures && !u.failsCheck.Swap(true) {
 					p.logger().Warn("proxy: an upstream fails its health check", "upstream", u.origin, "error", err)
 				}
-			case u.sick.Swap(false):
+			case u.failsCheck.Swap(false):
 				p.logger().Info("proxy: an upstream passes its health check again", "upstream", u.origin)
-				p.succeeded(u)
+				p.recordSuccess(u)
 			}
 		})
 	}
@@ -85,7 +85,7 @@ func (p *Proxy) probe(ctx context.Context, u *upstream, check HealthCheck) error
 		return err
 	}
 	defer res.Body.Close()
-	io.CopyN(io.Discard, res.Body, pieceSize) // so that the connection is kept
+	io.CopyN(io.Discard, res.Body, copyBufferSize) // so that the connection is kept
 	if res.StatusCode >= 400 {
 		return fmt.Errorf("status %d", res.StatusCode)
 	}

@@ -13,46 +13,48 @@ import (
 	"github.com/briskhttp/brisk/internal/message"
 )
 
-// maxKeptBody is the largest body that is read before it is sent, so that it
+// maxBufferedBody is the largest body that is read before it is sent, so that it
 // goes in one write and can go to a second upstream.
-const maxKeptBody = 16 << 10
+const maxBufferedBody = 16 << 10
 
 var (
 	errConnect = &brisk.Error{Status: http.StatusNotImplemented, Message: "this is not a forward proxy"}
 	errTarget  = &brisk.Error{Status: http.StatusBadRequest, Message: "the request's target is not a path"}
-	errClimbs  = &brisk.Error{Status: http.StatusBadRequest, Message: `the request's path has a ".." segment`}
+	errDotDot  = &brisk.Error{Status: http.StatusBadRequest, Message: `the request's path has a ".." segment`}
 )
 
 // prepare makes the request for the upstreams.
-func (f *flight) prepare() error {
-	c := f.c
-	if f.req.Method = c.Method(); f.req.Method == http.MethodConnect {
+func (pr *proxyRequest) prepare() error {
+	c := pr.c
+	pr.req.Method = c.Method()
+	if pr.req.Method == http.MethodConnect {
 		return errConnect
 	}
 	target, ok := originForm(string(c.Raw().RewrittenTarget()))
 	switch {
 	case !ok:
 		return errTarget
-	case climbs(target) && c.Pattern() != "":
+	case hasDotDot(target) && c.Pattern() != "":
 		// An upstream that decodes before it cleans would let the request out of
 		// its route, past any check on the one that it really reaches.
-		return errClimbs
+		return errDotDot
 	}
-	f.req.Target = target
-	expects := f.copyHeader()
-	if err := f.takeBody(expects); err != nil {
+	pr.req.Target = target
+	expectsContinue := pr.copyHeader()
+	if err := pr.setBody(expectsContinue); err != nil {
 		return err
 	}
-	if rewrite := f.proxy.RewriteRequest; rewrite != nil {
-		if err := rewrite(c, &f.req); err != nil {
+	if rewrite := pr.proxy.RewriteRequest; rewrite != nil {
+		if err := rewrite(c, &pr.req); err != nil {
 			return err
 		}
-		if stream, ours := f.req.Stream.(*upload); ours && stream == f.upload && f.req.Body != nil {
-			f.req.Stream = nil
+		if stream, ours := pr.req.Stream.(*upload); ours && stream == pr.upload && pr.req.Body != nil {
+			pr.req.Stream = nil
 		}
 	}
-	if f.target = f.req.Target; f.target != "*" && !strings.HasPrefix(f.target, "/") {
-		f.target = "/" + f.target // a prefix was cut off, slash and all
+	pr.target = pr.req.Target
+	if pr.target != "*" && !strings.HasPrefix(pr.target, "/") {
+		pr.target = "/" + pr.target // a prefix was cut off, slash and all
 	}
 	return nil
 }
@@ -71,9 +73,9 @@ func originForm(target string) (string, bool) {
 	return "/", absolute
 }
 
-// climbs reports whether some server would find a ".." segment in a target: after
+// hasDotDot reports whether some server would find a ".." segment in a target: after
 // decoding it, or taking a backslash for a slash, or dropping ";parameters".
-func climbs(target string) bool {
+func hasDotDot(target string) bool {
 	path, _, _ := strings.Cut(target, "?")
 	if strings.IndexByte(path, '%') >= 0 {
 		decoded, _ := message.Unescape(nil, path, '+')
@@ -91,56 +93,58 @@ func climbs(target string) bool {
 }
 
 // copyHeader reports whether the client waits for 100 Continue.
-func (f *flight) copyHeader() (expects bool) {
-	raw, h, peer := f.c.Raw(), &f.req.Header, peerAddr(f.c.RemoteAddr())
-	trusted := f.proxy.Trusted != nil && f.proxy.Trusted(peer)
-	if f.hops = nil; raw.Header("Connection") != nil {
+func (pr *proxyRequest) copyHeader() (expectsContinue bool) {
+	raw, h, peer := pr.c.Raw(), &pr.req.Header, peerAddr(pr.c.RemoteAddr())
+	trusted := pr.proxy.Trusted != nil && pr.proxy.Trusted(peer)
+	pr.connOptions = nil
+	if raw.Header("Connection") != nil {
 		for name, value := range raw.Headers() {
 			if message.EqualFold(arena.Freeze(name), "Connection") {
-				f.hops.note(arena.Freeze(value))
+				pr.connOptions.add(arena.Freeze(value))
 			}
 		}
 	}
-	var agent, believed, trailers bool
+	var hasUserAgent, extend, trailers bool
 	for rawName, rawValue := range raw.Headers() {
 		name, value := arena.Freeze(rawName), arena.Freeze(rawValue) // Add copies them
 		switch {
 		case name == "" || message.EqualFold(name, "Content-Length") || message.EqualFold(name, "Trailer"):
 			continue
-		case f.hops.has(name):
+		case pr.connOptions.isHopByHop(name):
 			trailers = trailers || message.EqualFold(name, "TE") && message.HasElement(value, "trailers")
-			if message.EqualFold(name, "Upgrade") && f.hops["upgrade"] && f.protocol == "" && !switchesToHTTP(value) {
-				f.protocol = strings.Clone(value)
+			if message.EqualFold(name, "Upgrade") && pr.connOptions["upgrade"] && pr.protocol == "" && !switchesToHTTP(value) {
+				pr.protocol = strings.Clone(value)
 			}
 			continue
-		case claimsOrigin(name):
-			if believed = trusted; !trusted {
+		case isForwardingHeader(name):
+			extend = trusted
+			if !trusted {
 				continue
 			}
 		case message.EqualFold(name, "User-Agent"):
-			agent = true
+			hasUserAgent = true
 		case message.EqualFold(name, "Expect"):
-			expects = true
+			expectsContinue = true
 		}
 		h.Add(name, value)
 	}
-	if !agent {
+	if !hasUserAgent {
 		h.Add("User-Agent", "") // or the client would add its own
 	}
 	if trailers {
 		h.Add("TE", "trailers") // gRPC insists on it
 	}
-	if f.protocol != "" {
-		if _, r := f.c.HTTP(); r == nil || !r.ProtoAtLeast(1, 1) {
-			f.protocol = "" // RFC 9110 §7.8
+	if pr.protocol != "" {
+		if _, r := pr.c.HTTP(); r == nil || !r.ProtoAtLeast(1, 1) {
+			pr.protocol = "" // RFC 9110 §7.8
 		}
 	}
-	if f.protocol != "" {
+	if pr.protocol != "" {
 		h.Add("Connection", "Upgrade")
-		h.Add("Upgrade", f.protocol)
+		h.Add("Upgrade", pr.protocol)
 	}
-	f.addForwarded(peer, believed)
-	return expects
+	pr.addForwarded(peer, extend)
+	return expectsContinue
 }
 
 // switchesToHTTP reports whether an Upgrade would give the client a tunnel for
@@ -154,15 +158,15 @@ func switchesToHTTP(protocols string) bool {
 	return false
 }
 
-func (f *flight) takeBody(expects bool) error {
-	c, req := f.c, &f.req
+func (pr *proxyRequest) setBody(expectsContinue bool) error {
+	c, req := pr.c, &pr.req
 	length := c.ContentLength()
 	switch {
 	case length == 0:
 		return nil
-	case length > 0 && length <= maxKeptBody && !expects && c.Raw().Header("Trailer") == nil:
-		f.body = pieces.Get().(*piece)
-		req.Body = f.body[:length]
+	case length > 0 && length <= maxBufferedBody && !expectsContinue && c.Raw().Header("Trailer") == nil:
+		pr.body = copyBufferPool.Get().(*copyBuffer)
+		req.Body = pr.body[:length]
 		_, err := io.ReadFull(c, req.Body)
 		return err
 	}
@@ -172,8 +176,9 @@ func (f *flight) takeBody(expects bool) error {
 		return brisk.ErrStale
 	}
 	http.NewResponseController(w).EnableFullDuplex()
-	f.upload = &upload{request: r}
-	if req.Stream, req.ContentLength, req.Trailer = f.upload, length, f.upload.trailer; len(r.Trailer) > 0 {
+	pr.upload = &upload{request: r}
+	req.Stream, req.ContentLength, req.Trailer = pr.upload, length, pr.upload.trailer
+	if len(r.Trailer) > 0 {
 		req.ContentLength = -1
 		req.Header.Add("Trailer", strings.Join(slices.Sorted(maps.Keys(r.Trailer)), ", "))
 	}
@@ -183,7 +188,7 @@ func (f *flight) takeBody(expects bool) error {
 // An upload is a body that is passed on as it comes.
 type upload struct {
 	request           *http.Request
-	failed, abandoned atomic.Bool // by the client's fault; by the transport
+	failed, abandoned atomic.Bool // reading from the client failed; the transport closed it
 }
 
 func (u *upload) Read(p []byte) (int, error) {
@@ -194,11 +199,12 @@ func (u *upload) Read(p []byte) (int, error) {
 	return n, err
 }
 
-// trailer leaves out what a server that merges trailers into the header must not find.
+// trailer leaves out what a server that merges trailers into the header must not
+// find.
 func (u *upload) trailer() http.Header {
 	trailer := maps.Clone(u.request.Trailer)
 	maps.DeleteFunc(trailer, func(name string, _ []string) bool {
-		return !message.MayTrail(name) || claimsOrigin(name) || hopNames(nil).has(name)
+		return !message.MayTrail(name) || isForwardingHeader(name) || connectionOptions(nil).isHopByHop(name)
 	})
 	return trailer
 }

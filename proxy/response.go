@@ -15,58 +15,60 @@ import (
 )
 
 const (
-	pieceSize = 32 << 10
-	// flushDelay is how long a response of known length is held for the rest of it.
-	// One that is whole by then goes in one write, can still be replaced if its
-	// upstream fails, and does not look like a stream to middleware.
+	copyBufferSize = 32 << 10
+	// flushDelay is how long a response of known length is buffered while the rest
+	// arrives. One that is complete by then goes in one write, can still be replaced
+	// if its upstream fails, and does not look like a stream to middleware.
 	flushDelay = 10 * time.Millisecond
 )
 
-type piece [pieceSize]byte
+type copyBuffer [copyBufferSize]byte
 
-var pieces = sync.Pool{New: func() any { return new(piece) }}
+var copyBufferPool = sync.Pool{New: func() any { return new(copyBuffer) }}
 
-// A relay is the state of a response's way back.
-type relay struct {
-	buf       *piece
-	held      int  // bytes of buf that the client has not been given
-	begun     bool // the Ctx has the status and the headers
-	unflushed bool
+// A responseCopier is the state of copying a response to the client.
+type responseCopier struct {
+	buf         *copyBuffer
+	buffered    int  // bytes of buf that the client has not been given
+	wroteHeader bool // the Ctx has the status and the headers
+	unflushed   bool
 
 	timer   *time.Timer
-	flushed chan any // with what the timer's goroutine panicked, if it did
+	flushed chan any // receives the timer goroutine's panic value, or nil
 }
 
-// hopsOf returns the names that a response's Connection fields hold.
-func hopsOf(h *client.Header) (hops hopNames) {
+// parseConnectionOptions returns the names that a response's Connection fields hold.
+func parseConnectionOptions(h *client.Header) (options connectionOptions) {
 	for name, value := range h.All() {
 		if message.EqualFold(name, "Connection") {
-			hops.note(value)
+			options.add(value)
 		}
 	}
-	return hops
+	return options
 }
 
-// rewriteResponse calls the hook. What it sets cannot be dropped by the upstream's
-// Connection field, so for its sake the fields that that names go first.
-func (f *flight) rewriteResponse() error {
-	rewrite, res := f.proxy.RewriteResponse, &f.res
-	f.hops = hopsOf(&res.Header)
-	if f.trailerHops = f.hops; rewrite == nil {
+// rewriteResponse calls the hook. The upstream's Connection field must not remove
+// what the hook sets, so the fields that it names are removed before the hook
+// runs.
+func (pr *proxyRequest) rewriteResponse() error {
+	rewrite, res := pr.proxy.RewriteResponse, &pr.res
+	pr.connOptions = parseConnectionOptions(&res.Header)
+	pr.trailerConnOptions = pr.connOptions
+	if rewrite == nil {
 		return nil
 	}
-	if f.hops != nil {
+	if pr.connOptions != nil {
 		var kept client.Header
 		for name, value := range res.Header.All() {
-			if !f.hops.has(name) {
+			if !pr.connOptions.isHopByHop(name) {
 				kept.Add(name, value)
 			}
 		}
-		res.Header, f.hops = kept, nil
+		res.Header, pr.connOptions = kept, nil
 	}
 	hadBody := res.Stream != http.NoBody
 	res.Body = nil
-	err := rewrite(f.c, res)
+	err := rewrite(pr.c, res)
 	switch {
 	case res.Body != nil && message.BodyAllowed(res.Status):
 		res.Stream, res.ContentLength, res.Body = io.NopCloser(bytes.NewReader(res.Body)), int64(len(res.Body)), nil
@@ -76,58 +78,60 @@ func (f *flight) rewriteResponse() error {
 	return err
 }
 
-// passResponse passes on a final response whose head has come.
-func (f *flight) passResponse() error {
-	r := &f.relay
-	if err := f.rewriteResponse(); err != nil {
+// copyResponse passes on a final response whose header has arrived.
+func (pr *proxyRequest) copyResponse() error {
+	r := &pr.copier
+	if err := pr.rewriteResponse(); err != nil {
 		return err
 	}
-	if f.proxy.RewriteResponse != nil {
-		defer f.res.Stream.Close() // it may be another
+	if pr.proxy.RewriteResponse != nil {
+		defer pr.res.Stream.Close() // the hook may have replaced it
 	}
-	r.buf, r.held, r.begun, r.unflushed = pieces.Get().(*piece), 0, false, true
-	defer func() { pieces.Put(r.buf); r.buf = nil }()
+	r.buf, r.buffered, r.wroteHeader, r.unflushed = copyBufferPool.Get().(*copyBuffer), 0, false, true
+	defer func() { copyBufferPool.Put(r.buf); r.buf = nil }()
 	for {
-		n, err := f.read()
-		r.held, r.unflushed = r.held+n, r.unflushed || n > 0
+		n, err := pr.readBody()
+		r.buffered, r.unflushed = r.buffered+n, r.unflushed || n > 0
 		switch {
 		case err == io.EOF:
-			for name, value := range f.res.Trailer.All() {
-				if !f.trailerHops.has(name) {
-					f.c.AddTrailer(name, value)
+			for name, value := range pr.res.Trailer.All() {
+				if !pr.trailerConnOptions.isHopByHop(name) {
+					pr.c.AddTrailer(name, value)
 				}
 			}
-			return f.write()
+			return pr.writeBuffered()
 		case err != nil:
-			err = f.blame(err, client.StageBody, f.repeatable())
-			if failure, ok := err.(*upstreamError); ok && r.begun {
+			err = pr.classifyError(err, client.StageBody, pr.replayable())
+			if failure, ok := err.(*upstreamError); ok && r.wroteHeader {
 				failure.Retryable = false
 			}
 			return err
-		case r.held == pieceSize || r.begun || f.res.ContentLength < 0:
-			if err := f.write(); err != nil {
+		case r.buffered == copyBufferSize || r.wroteHeader || pr.res.ContentLength < 0:
+			if err := pr.writeBuffered(); err != nil {
 				return err
 			}
 		}
 	}
 }
 
-// read reads behind what is held. Nothing stays unsent for long while it waits.
-func (f *flight) read() (n int, err error) {
-	r, stream := &f.relay, f.res.Stream
+// readBody reads more of the body into the buffer. If the read has to wait, what
+// is buffered is flushed: at once if the length is unknown, and otherwise after
+// flushDelay.
+func (pr *proxyRequest) readBody() (n int, err error) {
+	r, stream := &pr.copier, pr.res.Stream
 	if ready, ok := stream.(interface{ Ready() bool }); !r.unflushed || stream == http.NoBody || ok && ready.Ready() {
-		return stream.Read(r.buf[r.held:])
+		return stream.Read(r.buf[r.buffered:])
 	}
-	if f.res.ContentLength < 0 {
-		f.flush()
-		return stream.Read(r.buf[r.held:])
+	if pr.res.ContentLength < 0 {
+		pr.flush()
+		return stream.Read(r.buf[r.buffered:])
 	}
-	buf, start := r.buf, r.held
+	buf, start := r.buf, r.buffered
 	if r.timer == nil {
 		r.flushed = make(chan any)
 		r.timer = time.AfterFunc(time.Hour, func() {
 			defer func() { r.flushed <- recover() }()
-			f.flush()
+			pr.flush()
 		})
 	}
 	r.timer.Reset(flushDelay)
@@ -136,7 +140,7 @@ func (f *flight) read() (n int, err error) {
 			if v := <-r.flushed; v != nil {
 				panic(v)
 			}
-			copy(r.buf[r.held:], r.buf[start:start+n])
+			copy(r.buf[r.buffered:], r.buf[start:start+n])
 		}
 	}()
 	n, err = stream.Read(buf[start:])
@@ -144,40 +148,41 @@ func (f *flight) read() (n int, err error) {
 }
 
 // flush leaves a failure for the next write to report.
-func (f *flight) flush() {
-	f.write()
-	f.c.Flush()
-	f.relay.unflushed = false
+func (pr *proxyRequest) flush() {
+	pr.writeBuffered()
+	pr.c.Flush()
+	pr.copier.unflushed = false
 }
 
-// write gives the Ctx the head, if it has not had that, and what is held.
-func (f *flight) write() (err error) {
-	r := &f.relay
-	if !r.begun {
-		r.begun = true
-		f.passHead()
+// writeBuffered writes the header, if it has not been written, and the buffered
+// bytes.
+func (pr *proxyRequest) writeBuffered() (err error) {
+	r := &pr.copier
+	if !r.wroteHeader {
+		r.wroteHeader = true
+		pr.writeHeader()
 	}
-	if r.held > 0 {
-		_, err = f.c.Write(r.buf[:r.held])
-		r.held = 0
+	if r.buffered > 0 {
+		_, err = pr.c.Write(r.buf[:r.buffered])
+		r.buffered = 0
 	}
 	return err
 }
 
-func (f *flight) passHead() {
-	c, res := f.c, &f.res
+func (pr *proxyRequest) writeHeader() {
+	c, res := pr.c, &pr.res
 	c.SetStatus(res.Status)
-	var typed, trailers bool
+	var hasContentType, trailers bool
 	length := ""
 	for name, value := range res.Header.All() {
 		if message.EqualFold(name, "Content-Length") {
 			length = value
 			continue
 		}
-		if f.hops.has(name) {
+		if pr.connOptions.isHopByHop(name) {
 			continue
 		}
-		typed = typed || message.EqualFold(name, "Content-Type")
+		hasContentType = hasContentType || message.EqualFold(name, "Content-Type")
 		trailers = trailers || message.EqualFold(name, "Trailer")
 		c.AddHeader(name, value)
 	}
@@ -188,25 +193,25 @@ func (f *flight) passHead() {
 		}
 		c.SetHeader("Content-Length", length)
 	}
-	if !typed && res.Stream != http.NoBody {
+	if !hasContentType && res.Stream != http.NoBody {
 		if w, _ := c.HTTP(); w != nil && w.Header()["Content-Type"] == nil {
-			w.Header()["Content-Type"] = nil // what the upstream left untyped is not guessed at
+			w.Header()["Content-Type"] = nil // the upstream sent none, so prevent sniffing
 		}
 	}
 }
 
-// passInterim passes on a 1xx response, without the headers meant for the final
+// writeInterim passes on a 1xx response, without the headers meant for the final
 // one. The server sends 100 Continue itself, when the body is first read.
-func passInterim(c brisk.Ctx, status int, fields *client.Header) {
+func writeInterim(c brisk.Ctx, status int, fields *client.Header) {
 	w, _ := c.HTTP()
 	if status == http.StatusContinue || w == nil {
 		return
 	}
-	header, hops := w.Header(), hopsOf(fields)
+	header, options := w.Header(), parseConnectionOptions(fields)
 	final := maps.Clone(header)
 	clear(header)
 	for name, value := range fields.All() {
-		if !hops.has(name) {
+		if !options.isHopByHop(name) {
 			header.Add(name, value)
 		}
 	}

@@ -30,15 +30,15 @@ const maxFailures = 3
 type upstream struct {
 	origin, base string // base is a path that does not end in a slash
 
-	active   atomic.Int64
-	failures atomic.Int32
-	resting  atomic.Pointer[time.Time] // the end of its cooldown, until it next succeeds
-	sick     atomic.Bool               // Monitor's verdict
+	active      atomic.Int64
+	failures    atomic.Int32
+	cooldownEnd atomic.Pointer[time.Time] // the end of its cooldown, until it next succeeds
+	failsCheck  atomic.Bool               // set by Monitor
 }
 
 func (u *upstream) healthy() bool {
-	until := u.resting.Load()
-	return !u.sick.Load() && (until == nil || time.Until(*until) <= 0)
+	until := u.cooldownEnd.Load()
+	return !u.failsCheck.Load() && (until == nil || time.Until(*until) <= 0)
 }
 
 // An Upstream is the state of one upstream.
@@ -71,8 +71,8 @@ func (p *Proxy) SetUpstreams(upstreams ...string) error {
 	if len(upstreams) == 0 {
 		return errors.New("proxy: there must be at least one upstream")
 	}
-	p.changing.Lock()
-	defer p.changing.Unlock()
+	p.setMu.Lock()
+	defer p.setMu.Unlock()
 	known := make(map[string]*upstream)
 	for _, u := range p.list() {
 		known[u.origin+u.base] = u
@@ -113,18 +113,18 @@ func (p *Proxy) choose(tried []*upstream) *upstream {
 	if len(all) == 1 && tried == nil {
 		return all[0]
 	}
-	candidates, turn := make([]*upstream, 0, 16), &p.turn
+	candidates, counter := make([]*upstream, 0, 16), &p.next
 	if tried != nil {
-		turn = &p.retryTurn
+		counter = &p.nextRetry
 	}
-	for _, picky := range [...]bool{true, false} {
+	for _, healthyOnly := range [...]bool{true, false} {
 		for _, u := range all {
-			if (!picky || u.healthy()) && !slices.Contains(tried, u) {
+			if (!healthyOnly || u.healthy()) && !slices.Contains(tried, u) {
 				candidates = append(candidates, u)
 			}
 		}
 		if len(candidates) > 0 {
-			return p.pick(candidates, turn.Add(1))
+			return p.pick(candidates, counter.Add(1))
 		}
 	}
 	if len(all) == 0 {
@@ -133,8 +133,8 @@ func (p *Proxy) choose(tried []*upstream) *upstream {
 	return nil
 }
 
-func (p *Proxy) pick(candidates []*upstream, turn uint32) *upstream {
-	first := int(turn % uint32(len(candidates)))
+func (p *Proxy) pick(candidates []*upstream, n uint32) *upstream {
+	first := int(n % uint32(len(candidates)))
 	best := candidates[first]
 	for i := 1; p.Balance == LeastConnections && i < len(candidates); i++ {
 		if u := candidates[(first+i)%len(candidates)]; u.active.Load() < best.active.Load() {
@@ -144,21 +144,28 @@ func (p *Proxy) pick(candidates []*upstream, turn uint32) *upstream {
 	return best
 }
 
-// failed and succeeded are the passive health check.
-func (p *Proxy) failed(u *upstream, err *upstreamError) {
-	last, again := errors.AsType[*client.Error](err.Err) // the client's own second try
-	if !again {
+// recordFailure and recordSuccess are the passive health check.
+func (p *Proxy) recordFailure(u *upstream, err *upstreamError) {
+	last, retried := errors.AsType[*client.Error](err.Err) // the client's own second try
+	if !retried {
 		last = err.clientError
 	}
 	unreachable := last.Stage > client.StageWait && last.Stage < client.StageSend
-	if (u.failures.Add(1) >= maxFailures || unreachable) && p.Cooldown > 0 && u.resting.Swap(new(time.Now().Add(p.Cooldown))) == nil {
+	failures := u.failures.Add(1)
+	if failures < maxFailures && !unreachable || p.Cooldown <= 0 {
+		return
+	}
+	previous := u.cooldownEnd.Swap(new(time.Now().Add(p.Cooldown)))
+	if previous == nil {
 		p.logger().Warn("proxy: passing over an upstream", "upstream", u.origin, "cooldown", p.Cooldown, "error", err)
 	}
 }
 
-func (p *Proxy) succeeded(u *upstream) {
+func (p *Proxy) recordSuccess(u *upstream) {
 	if u.failures.Load() > 0 {
-		if u.failures.Store(0); u.resting.Swap(nil) != nil {
+		u.failures.Store(0)
+		previous := u.cooldownEnd.Swap(nil)
+		if previous != nil {
 			p.logger().Info("proxy: an upstream is answering again", "upstream", u.origin)
 		}
 	}

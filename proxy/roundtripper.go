@@ -20,40 +20,40 @@ import (
 )
 
 // roundTrip does what client.Open does, through any other RoundTripper.
-func (f *flight) roundTrip() error {
-	r, body, err := f.stdRequest()
+func (pr *proxyRequest) roundTrip() error {
+	r, body, err := pr.stdRequest()
 	if err != nil {
 		return &client.Error{Stage: client.StageRequest, Err: err}
 	}
 	// The hook may be called on another goroutine, and too late.
-	var informing sync.Mutex
-	c, over := f.c, false
-	res, err := f.proxy.Transport.RoundTrip(r.WithContext(httptrace.WithClientTrace(f.ctx, &httptrace.ClientTrace{
+	var mu sync.Mutex
+	c, returned := pr.c, false
+	res, err := pr.proxy.Transport.RoundTrip(r.WithContext(httptrace.WithClientTrace(pr.ctx, &httptrace.ClientTrace{
 		Got1xxResponse: func(status int, header textproto.MIMEHeader) error {
-			informing.Lock()
-			defer informing.Unlock()
-			if !over {
+			mu.Lock()
+			defer mu.Unlock()
+			if !returned {
 				var fields client.Header
 				addAll(&fields, http.Header(header))
-				passInterim(c, status, &fields)
+				writeInterim(c, status, &fields)
 			}
 			return nil
 		},
 	})))
-	informing.Lock()
-	over = true
-	informing.Unlock()
+	mu.Lock()
+	returned = true
+	mu.Unlock()
 	if err != nil {
-		failure := &client.Error{Stage: client.StageHead, Host: r.URL.Host, Retryable: f.repeatable(), Err: err}
+		failure := &client.Error{Stage: client.StageHead, Host: r.URL.Host, Retryable: pr.replayable(), Err: err}
 		if known, ok := errors.AsType[*client.Error](err); ok {
 			failure = known
 		} else if op, ok := errors.AsType[*net.OpError](err); ok && op.Op == "dial" {
 			failure.Stage, failure.Retryable = client.StageDial, true
 		}
-		failure.Retryable = failure.Retryable && (body == nil || body.state.CompareAndSwap(unread, withdrawn))
+		failure.Retryable = failure.Retryable && (body == nil || body.state.CompareAndSwap(bodyUnread, bodyWithdrawn))
 		return failure
 	}
-	f.takeResponse(res)
+	pr.setResponse(res)
 	return nil
 }
 
@@ -65,20 +65,21 @@ func addAll(h *client.Header, header http.Header) {
 	}
 }
 
-func (f *flight) stdRequest() (*http.Request, *sentBody, error) {
-	req := &f.req
+func (pr *proxyRequest) stdRequest() (*http.Request, *outboundBody, error) {
+	req := &pr.req
 	r, err := http.NewRequest(req.Method, req.URL, nil)
 	if err != nil {
 		return nil, nil, err
 	}
 	// Opaque is sent as it stands, except that a leading "//" would become a host.
-	path, query, asks := strings.Cut(req.Target, "?")
-	r.URL.RawPath, r.URL.RawQuery, r.URL.ForceQuery = path, query, asks
-	if r.URL.Path, err = url.PathUnescape(path); err != nil {
+	path, query, hasQuery := strings.Cut(req.Target, "?")
+	r.URL.RawPath, r.URL.RawQuery, r.URL.ForceQuery = path, query, hasQuery
+	r.URL.Path, err = url.PathUnescape(path)
+	if err != nil {
 		return nil, nil, err
 	}
 	if strings.HasPrefix(path, "//") {
-		r.URL.RawPath = escapeStrays(path)
+		r.URL.RawPath = escapeInvalidBytes(path)
 	} else if r.URL.EscapedPath() != path {
 		r.URL.Opaque = path
 	}
@@ -96,29 +97,30 @@ func (f *flight) stdRequest() (*http.Request, *sentBody, error) {
 		r.Header.Set("Accept-Encoding", "identity") // or http.Transport would ask for gzip and decode it
 	}
 	if req.Stream == nil {
-		// The transport may read it after the flight has been reused.
-		kept := bytes.Clone(req.Body)
-		again := func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(kept)), nil }
+		// The transport may read it after the proxyRequest has been reused.
+		bodyCopy := bytes.Clone(req.Body)
+		getBody := func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(bodyCopy)), nil }
 		switch keyed := r.Header["Idempotency-Key"] != nil || r.Header["X-Idempotency-Key"] != nil; {
 		case keyed && !message.Idempotent(req.Method):
-			r.Body, _ = again() // with none, or with GetBody, http.Transport would send it twice
-		case len(kept) > 0:
-			r.Body, _ = again()
-			r.GetBody = again
+			r.Body, _ = getBody() // with none, or with GetBody, http.Transport would send it twice
+		case len(bodyCopy) > 0:
+			r.Body, _ = getBody()
+			r.GetBody = getBody
 		}
-		r.ContentLength = int64(len(kept))
+		r.ContentLength = int64(len(bodyCopy))
 		return r, nil, nil
 	}
-	body := &sentBody{stream: req.Stream, trailer: req.Trailer, announced: r.Trailer}
-	if r.Body, r.ContentLength = body, req.ContentLength; req.ContentLength <= 0 {
+	body := &outboundBody{stream: req.Stream, trailer: req.Trailer, announced: r.Trailer}
+	r.Body, r.ContentLength = body, req.ContentLength
+	if req.ContentLength <= 0 {
 		r.ContentLength = -1
 	}
 	return r, body, nil
 }
 
-// escapeStrays escapes the bytes for which net/url would spell the whole path
-// afresh, turning %2F into a slash.
-func escapeStrays(path string) string {
+// escapeInvalidBytes escapes the bytes for which net/url would re-encode the
+// whole path, turning %2F into a slash.
+func escapeInvalidBytes(path string) string {
 	var escaped strings.Builder
 	for i := range len(path) {
 		if one := path[i : i+1]; strings.Contains("/%!'()*;,[]", one) {
@@ -130,24 +132,24 @@ func escapeStrays(path string) string {
 	return escaped.String()
 }
 
-// The states of a sentBody.
+// The states of a outboundBody.
 const (
-	unread = iota
-	begun
-	withdrawn // it has gone to another upstream
+	bodyUnread = iota
+	bodyStarted
+	bodyWithdrawn // it has gone to another upstream
 )
 
-// A sentBody lends a stream to a RoundTripper, which may go on reading it after
+// A outboundBody passes a stream to a RoundTripper, which may go on reading it after
 // it has returned.
-type sentBody struct {
+type outboundBody struct {
 	stream    io.Reader
 	trailer   func() http.Header
 	announced http.Header
 	state     atomic.Int32
 }
 
-func (b *sentBody) Read(p []byte) (int, error) {
-	if !b.state.CompareAndSwap(unread, begun) && b.state.Load() == withdrawn {
+func (b *outboundBody) Read(p []byte) (int, error) {
+	if !b.state.CompareAndSwap(bodyUnread, bodyStarted) && b.state.Load() == bodyWithdrawn {
 		return 0, http.ErrBodyReadAfterClose
 	}
 	n, err := b.stream.Read(p)
@@ -158,42 +160,42 @@ func (b *sentBody) Read(p []byte) (int, error) {
 }
 
 // Close ends a Read in progress, which HTTP/2's transport waits for.
-func (b *sentBody) Close() error {
-	if u, ok := b.stream.(*upload); ok && b.state.Load() == begun {
+func (b *outboundBody) Close() error {
+	if u, ok := b.stream.(*upload); ok && b.state.Load() == bodyStarted {
 		u.abandoned.Store(true)
 		return u.request.Body.Close()
 	}
 	return nil
 }
 
-func (f *flight) takeResponse(res *http.Response) {
-	out := &f.res
+func (pr *proxyRequest) setResponse(res *http.Response) {
+	out := &pr.res
 	out.Header.Reset()
 	out.Trailer.Reset()
 	addAll(&out.Header, res.Header)
 	if len(res.Trailer) > 0 {
 		out.Header.Add("Trailer", strings.Join(slices.Sorted(maps.Keys(res.Trailer)), ", "))
 	}
-	out.Status, out.ContentLength, out.TLS, out.Stream = res.StatusCode, res.ContentLength, res.TLS, &receivedBody{res, &out.Trailer}
+	out.Status, out.ContentLength, out.TLS, out.Stream = res.StatusCode, res.ContentLength, res.TLS, &upstreamBody{res, &out.Trailer}
 	switch {
 	case res.Body == nil:
 		out.Stream = http.NoBody
 	case res.Body == http.NoBody || res.StatusCode == http.StatusSwitchingProtocols:
 		out.Stream = res.Body
 	case res.ProtoMajor > 1 && res.Header.Get("Content-Length") == "" && res.ContentLength == 0:
-		// Its head ended the stream, which is how gRPC reports an error.
+		// Its header ended the stream, which is how gRPC reports an error.
 		res.Body.Close()
 		out.Stream, out.ContentLength = http.NoBody, -1
 	}
 }
 
-// A receivedBody fills in the trailers at its end.
-type receivedBody struct {
+// A upstreamBody fills in the trailers at its end.
+type upstreamBody struct {
 	res     *http.Response
 	trailer *client.Header
 }
 
-func (b *receivedBody) Read(p []byte) (int, error) {
+func (b *upstreamBody) Read(p []byte) (int, error) {
 	n, err := b.res.Body.Read(p)
 	if err == io.EOF {
 		b.trailer.Reset()
@@ -202,4 +204,4 @@ func (b *receivedBody) Read(p []byte) (int, error) {
 	return n, err
 }
 
-func (b *receivedBody) Close() error { return b.res.Body.Close() }
+func (b *upstreamBody) Close() error { return b.res.Body.Close() }
