@@ -16,24 +16,24 @@ import (
 )
 
 const (
-	// A file of up to largestKept bytes is held in memory. When those add up to
-	// cacheSize, they are all dropped, and come back as they are asked for.
-	largestKept   = 64 << 10
+	// A file of up to maxInMemory bytes is held in memory. When those add up to
+	// cacheSize, the cache is cleared, and fills again on demand.
+	maxInMemory   = 64 << 10
 	cacheSize     = 32 << 20
 	entryOverhead = 512
 
-	// trustFor is how long what is known of a file is believed.
-	trustFor = time.Second
+	// cacheTTL is how long a cached file is used before it is checked again.
+	cacheTTL = time.Second
 )
 
-// A file is what is known of one regular file. Only its handles change.
+// A file is the cache's entry for one regular file. Only its handles change.
 type file struct {
 	name                            string
 	size                            int64
-	modified, looked                time.Time
+	modified, checked               time.Time
 	etag, lastModified, contentType string
 	data                            []byte // nil if it is large
-	handles                         handles
+	handles                         handlePool
 
 	encodings []string // of its precompressed siblings, best first
 	encoded   map[string]*file
@@ -52,11 +52,12 @@ type cache struct {
 func (c *cache) get(name string) (*file, error) {
 	var old *file
 	if found, ok := c.files.Load(name); ok {
-		if old = found.(*file); time.Since(old.looked) < trustFor {
+		old = found.(*file)
+		if time.Since(old.checked) < cacheTTL {
 			return old, nil
 		}
 	}
-	f, err := c.look(name, old)
+	f, err := c.load(name, old)
 	if f == nil {
 		c.files.Delete(name)
 		return nil, err
@@ -69,42 +70,43 @@ func (c *cache) get(name string) (*file, error) {
 		if old != nil {
 			before = old.encoded[s.encoding]
 		}
-		if sibling, _ := c.look(name+s.suffix, before); sibling != nil {
+		if sibling, _ := c.load(name+s.suffix, before); sibling != nil {
 			if f.encoded == nil {
 				f.encoded = make(map[string]*file)
 			}
 			f.encodings, f.encoded[s.encoding] = append(f.encodings, s.encoding), sibling
 		}
 	}
-	if c.bytes.Add(f.weight()-old.weight()) > cacheSize {
+	total := c.bytes.Add(f.cost() - old.cost())
+	if total > cacheSize {
 		c.files.Clear()
-		c.bytes.Store(f.weight())
+		c.bytes.Store(f.cost())
 	}
 	c.files.Store(strings.Clone(name), f)
 	return f, nil
 }
 
-func (f *file) weight() int64 {
+func (f *file) cost() int64 {
 	if f == nil {
 		return 0
 	}
 	n := int64(len(f.data) + len(f.name) + entryOverhead)
 	for _, sibling := range f.encoded {
-		n += sibling.weight()
+		n += sibling.cost()
 	}
 	return n
 }
 
-// look describes a file, reading it only if it is not the same as old.
-func (c *cache) look(name string, old *file) (*file, error) {
+// load makes the entry for a file, and reads it only if it differs from old.
+func (c *cache) load(name string, old *file) (*file, error) {
 	info, err := fs.Stat(c.fsys, name)
 	if err != nil || !info.Mode().IsRegular() {
 		return nil, nil
 	}
-	f := &file{name: strings.Clone(name), size: info.Size(), modified: info.ModTime(), looked: time.Now()}
-	// Clocks are coarse, so a file that was young when it was read may have
+	f := &file{name: strings.Clone(name), size: info.Size(), modified: info.ModTime(), checked: time.Now()}
+	// Clocks are coarse, so a file that was modified just before it was read may have
 	// changed since without its time changing.
-	if old != nil && old.size == f.size && old.modified.Equal(f.modified) && old.looked.Sub(old.modified).Abs() > trustFor {
+	if old != nil && old.size == f.size && old.modified.Equal(f.modified) && old.checked.Sub(old.modified).Abs() > cacheTTL {
 		f.etag, f.lastModified, f.contentType, f.data = old.etag, old.lastModified, old.contentType, old.data
 		return f, nil
 	}
@@ -115,14 +117,15 @@ func (c *cache) look(name string, old *file) (*file, error) {
 		return nil, err
 	}
 	defer content.Close()
-	start, err := io.ReadAll(io.LimitReader(content, largestKept+1))
+	start, err := io.ReadAll(io.LimitReader(content, maxInMemory+1))
 	if err != nil {
 		return nil, err
 	}
-	if len(start) <= largestKept {
+	if len(start) <= maxInMemory {
 		f.data = append([]byte{}, start...)
 	}
-	if f.contentType = mime.TypeByExtension(path.Ext(name)); f.contentType == "" {
+	f.contentType = mime.TypeByExtension(path.Ext(name))
+	if f.contentType == "" {
 		f.contentType = http.DetectContentType(start)
 	}
 	// Embedded files, and those of reproducible builds, have no useful time.

@@ -7,19 +7,19 @@ import (
 	"time"
 )
 
-// mostSpare bounds the open handles that wait for one file's next request.
-const mostSpare = 32
+// maxIdleHandles bounds the open handles that wait for one file's next request.
+const maxIdleHandles = 32
 
 type handle interface {
 	fs.File
 	io.Seeker
 }
 
-// handles keeps a large file open between requests, for as long as what is known
-// of it is trusted. Each request has a handle to itself, for its offset.
-type handles struct {
+// A handlePool keeps a large file open between requests, until its cache entry
+// expires. Each request has a handle to itself, for its offset.
+type handlePool struct {
 	mu      sync.Mutex
-	spare   []handle
+	idle    []handle
 	closing bool // a timer will close them
 }
 
@@ -27,8 +27,8 @@ type handles struct {
 func (f *file) open(fsys fs.FS) handle {
 	var h handle
 	f.handles.mu.Lock()
-	if n := len(f.handles.spare); n > 0 {
-		h, f.handles.spare = f.handles.spare[n-1], f.handles.spare[:n-1]
+	if n := len(f.handles.idle); n > 0 {
+		h, f.handles.idle = f.handles.idle[n-1], f.handles.idle[:n-1]
 	}
 	f.handles.mu.Unlock()
 	if h == nil {
@@ -37,7 +37,8 @@ func (f *file) open(fsys fs.FS) handle {
 			return nil
 		}
 		var ok bool
-		if h, ok = opened.(handle); !ok {
+		h, ok = opened.(handle)
+		if !ok {
 			opened.Close()
 			return nil
 		}
@@ -53,24 +54,25 @@ func (f *file) open(fsys fs.FS) handle {
 }
 
 func (f *file) release(h handle) {
-	hs, left := &f.handles, trustFor-time.Since(f.looked)
+	hs, left := &f.handles, cacheTTL-time.Since(f.checked)
 	hs.mu.Lock()
 	defer hs.mu.Unlock()
-	if left <= 0 || len(hs.spare) == mostSpare {
+	if left <= 0 || len(hs.idle) == maxIdleHandles {
 		h.Close()
 		return
 	}
-	if hs.spare = append(hs.spare, h); !hs.closing {
+	hs.idle = append(hs.idle, h)
+	if !hs.closing {
 		hs.closing = true
 		time.AfterFunc(left, hs.close)
 	}
 }
 
-func (hs *handles) close() {
+func (hs *handlePool) close() {
 	hs.mu.Lock()
 	defer hs.mu.Unlock()
-	for _, h := range hs.spare {
+	for _, h := range hs.idle {
 		h.Close()
 	}
-	hs.spare, hs.closing = nil, false
+	hs.idle, hs.closing = nil, false
 }

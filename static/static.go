@@ -73,20 +73,20 @@ func (s *server) serve(c brisk.Ctx) error {
 		c.SetHeader("Allow", "GET, HEAD")
 		return &brisk.Error{Status: http.StatusMethodNotAllowed}
 	}
-	whole := c.Path()
-	sent, query, asked := bytes.Cut(c.Raw().Target(), []byte("?"))
-	// To the router an escaped slash is part of a segment. Taken for a
-	// separator here, it would lead past the routes that guard a directory.
+	fullPath := c.Path()
+	sent, query, hasQuery := bytes.Cut(c.Raw().Target(), []byte("?"))
+	// To the router an escaped slash is part of a segment. Treated as a separator
+	// here, it would bypass the routes that guard a directory.
 	if bytes.Contains(sent, []byte("%2F")) || bytes.Contains(sent, []byte("%2f")) {
 		return &brisk.Error{Status: http.StatusNotFound}
 	}
 	depth := strings.Count(c.Pattern(), "/")
 	if bytes.HasPrefix(sent, []byte("/")) {
-		depth -= bytes.Count(sent, []byte("/")) - strings.Count(whole, "/") // what http.StripPrefix has taken
+		depth -= bytes.Count(sent, []byte("/")) - strings.Count(fullPath, "/") // what http.StripPrefix has taken
 	}
-	name, slash := strings.CutSuffix(below(depth, whole), "/")
+	name, slash := strings.CutSuffix(below(depth, fullPath), "/")
 	if name == "" {
-		name, slash = ".", strings.HasSuffix(whole, "/")
+		name, slash = ".", strings.HasSuffix(fullPath, "/")
 	}
 	if !s.allowed(name) {
 		return &brisk.Error{Status: http.StatusNotFound}
@@ -103,15 +103,16 @@ func (s *server) serve(c brisk.Ctx) error {
 		return s.send(c, file, s.CacheControl)
 	case !slash && s.isPage(name):
 		// Relative, so that the Location cannot name another host.
-		location := "./" + url.PathEscape(path.Base(whole)) + "/"
-		if asked {
+		location := "./" + url.PathEscape(path.Base(fullPath)) + "/"
+		if hasQuery {
 			location += "?" + string(query)
 		}
 		return c.Redirect(http.StatusMovedPermanently, location)
 	case slash && s.Listings && s.isPage(name):
 		return s.list(c, name)
 	case s.Fallback != "" && (path.Ext(name) == "" || name == "." || strings.Contains(c.Header("Accept"), "text/html")):
-		if file, err = s.files.get(s.Fallback); file != nil {
+		file, err = s.files.get(s.Fallback)
+		if file != nil {
 			return s.send(c, file, "no-cache")
 		}
 	}
@@ -141,7 +142,7 @@ func (s *server) allowed(name string) bool {
 	return true
 }
 
-// isPage reports whether name is a directory that there is something to show for.
+// isPage reports whether name is a directory that has an index or a listing.
 func (s *server) isPage(name string) bool {
 	info, err := fs.Stat(s.files.fsys, name)
 	if err != nil || !info.IsDir() {
@@ -151,8 +152,8 @@ func (s *server) isPage(name string) bool {
 	return index != nil || s.Listings
 }
 
-// conditions are the headers that call for more than the whole file.
-var conditions = []string{"If-None-Match", "If-Modified-Since", "Range", "If-Match", "If-Unmodified-Since"}
+// conditionalHeaders make a request conditional or partial.
+var conditionalHeaders = []string{"If-None-Match", "If-Modified-Since", "Range", "If-Match", "If-Unmodified-Since"}
 
 func (s *server) send(c brisk.Ctx, f *file, cacheControl string) error {
 	contentType := f.contentType
@@ -176,7 +177,7 @@ func (s *server) send(c brisk.Ctx, f *file, cacheControl string) error {
 		content = h
 	}
 	c.SetHeader("Etag", f.etag)
-	if slices.ContainsFunc(conditions, func(name string) bool { return c.Raw().Header(name) != nil }) || content != nil && c.Method() == http.MethodHead {
+	if slices.ContainsFunc(conditionalHeaders, func(name string) bool { return c.Raw().Header(name) != nil }) || content != nil && c.Method() == http.MethodHead {
 		if content == nil {
 			content = bytes.NewReader(f.data)
 		}
@@ -186,7 +187,8 @@ func (s *server) send(c brisk.Ctx, f *file, cacheControl string) error {
 		}
 		return c.Content(f.name, f.modified, content)
 	}
-	if c.SetHeader("Accept-Ranges", "bytes"); f.lastModified != "" {
+	c.SetHeader("Accept-Ranges", "bytes")
+	if f.lastModified != "" {
 		c.SetHeader("Last-Modified", f.lastModified)
 	}
 	if content == nil {

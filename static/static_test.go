@@ -181,7 +181,7 @@ func TestChangesOnDiskShow(t *testing.T) {
 	serveAndChange(t, servertest.Default) // which sends it with sendfile
 	synctest.Test(t, func(t *testing.T) {
 		request := serveAndChange(t, servertest.Default.InMemory())
-		time.Sleep(trustFor)
+		time.Sleep(cacheTTL)
 		request.expect(t, "GET /app.js", nil, 200, "newer")
 		request.expect(t, "GET /empty", nil, 404, "")
 	})
@@ -192,8 +192,8 @@ func TestChangesOnDiskShow(t *testing.T) {
 }
 
 func TestCacheIsBounded(t *testing.T) {
-	files, content := fstest.MapFS{}, make([]byte, largestKept)
-	for i := range 2 * cacheSize / largestKept {
+	files, content := fstest.MapFS{}, make([]byte, maxInMemory)
+	for i := range 2 * cacheSize / maxInMemory {
 		files[fmt.Sprint(i)] = &fstest.MapFile{Data: content}
 	}
 	c := &cache{fsys: files}
