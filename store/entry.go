@@ -5,7 +5,7 @@ import (
 	"time"
 )
 
-// An entry of a Memory is in its map, in one recency list and, if it expires,
+// An entry of a Memory is in its map, in one LRU list and, if it expires,
 // in its heap.
 type entry struct {
 	key     string
@@ -15,7 +15,7 @@ type entry struct {
 	expires time.Time // zero for never
 
 	older, newer *entry
-	place        int // in the heap
+	heapIndex    int // in the heap
 }
 
 // entryOverhead is an entry's 112 bytes, and its slots in a map and a heap that
@@ -44,34 +44,35 @@ func (e *entry) number() (n int64, ok bool) {
 	return n, err == nil && strconv.FormatInt(n, 10) == string(e.value)
 }
 
-// A recency lists entries in the order of their last use, and sums their sizes.
-type recency struct {
+// A lruList lists entries in the order of their last use, and sums their sizes.
+type lruList struct {
 	oldest, newest *entry
 	bytes          int64
 }
 
-func (r *recency) add(e *entry) {
-	if e.older, e.newer = r.newest, nil; e.older == nil {
-		r.oldest = e
+func (l *lruList) add(e *entry) {
+	e.older, e.newer = l.newest, nil
+	if e.older == nil {
+		l.oldest = e
 	} else {
 		e.older.newer = e
 	}
-	r.newest = e
-	r.bytes += e.size()
+	l.newest = e
+	l.bytes += e.size()
 }
 
-func (r *recency) remove(e *entry) {
+func (l *lruList) remove(e *entry) {
 	if e.older == nil {
-		r.oldest = e.newer
+		l.oldest = e.newer
 	} else {
 		e.older.newer = e.newer
 	}
 	if e.newer == nil {
-		r.newest = e.older
+		l.newest = e.older
 	} else {
 		e.newer.older = e.older
 	}
-	r.bytes -= e.size()
+	l.bytes -= e.size()
 }
 
 // An expiryHeap is a heap.Interface whose first entry expires soonest.
@@ -82,12 +83,12 @@ func (h expiryHeap) Less(i, j int) bool { return h[i].expires.Before(h[j].expire
 
 func (h expiryHeap) Swap(i, j int) {
 	h[i], h[j] = h[j], h[i]
-	h[i].place, h[j].place = i, j
+	h[i].heapIndex, h[j].heapIndex = i, j
 }
 
 func (h *expiryHeap) Push(x any) {
 	e := x.(*entry)
-	e.place = len(*h)
+	e.heapIndex = len(*h)
 	*h = append(*h, e)
 }
 

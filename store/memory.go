@@ -22,16 +22,16 @@ const defaultMaxBytes = 64 << 20
 // Counters, the entries last written by Increment, may fill half of the cap and
 // are never dropped to make room for values. Values have all the rest.
 type Memory struct {
-	// MaxBytes caps the memory of keys, values and their bookkeeping, which is
-	// about 200 bytes an entry. It is 64 MiB if zero, and no cap if negative.
-	// An entry that needs
-	// over half of it is refused with [ErrTooLarge]. Set it before the first use.
+	// MaxBytes caps the memory of keys, values and their bookkeeping, which is about
+	// 200 bytes an entry. It is 64 MiB if zero, and no cap if negative. An entry
+	// that needs over half of it is refused with [ErrTooLarge]. Set it before the
+	// first use.
 	MaxBytes int64
 
 	mu               sync.Mutex
 	entries          map[string]*entry
 	peak             int // the most entries that this map has had
-	values, counters recency
+	values, counters lruList
 	expiring         expiryHeap
 }
 
@@ -93,7 +93,8 @@ func (m *Memory) Increment(ctx context.Context, key string, by int64, ttl time.D
 	n = by
 	if e != nil {
 		old, ok := e.number()
-		if n, expires = old+by, e.expires; !ok || (n > old) != (by > 0) {
+		n, expires = old+by, e.expires
+		if !ok || (n > old) != (by > 0) {
 			return 0, 0, ErrNotCounter
 		}
 	}
@@ -155,10 +156,10 @@ func (m *Memory) put(e *entry, now time.Time) error {
 	if old := m.entries[e.key]; old != nil {
 		m.remove(old)
 	}
-	// Two out for one in: expired entries do not pile up until the cap is reached.
-	if m.dropExpired(now) {
-		m.dropExpired(now)
-	}
+	// Each insertion removes up to two expired entries, so that they do not pile up
+	// until the cap is reached.
+	m.dropExpired(now)
+	m.dropExpired(now)
 	for e.counter && m.counters.bytes+size > limit/2 {
 		if !m.dropExpired(now) {
 			m.remove(m.counters.oldest)
@@ -196,10 +197,10 @@ func (m *Memory) remove(e *entry) {
 	delete(m.entries, e.key)
 	m.listOf(e).remove(e)
 	if !e.expires.IsZero() {
-		heap.Remove(&m.expiring, e.place)
+		heap.Remove(&m.expiring, e.heapIndex)
 	}
-	// A map never shrinks, and no entry pays for its empty slots. The removals
-	// since the peak pay for this copy.
+	// A map never shrinks, and no entry's size counts its empty slots. The cost of
+	// this copy is amortised over the removals since the peak.
 	if m.peak > 256 && len(m.entries) < m.peak/4 {
 		smaller := make(map[string]*entry, len(m.entries))
 		maps.Copy(smaller, m.entries)
@@ -207,7 +208,7 @@ func (m *Memory) remove(e *entry) {
 	}
 }
 
-func (m *Memory) listOf(e *entry) *recency {
+func (m *Memory) listOf(e *entry) *lruList {
 	if e.counter {
 		return &m.counters
 	}

@@ -18,8 +18,8 @@ const (
 )
 
 var (
-	// ErrTooLarge is the error for a key over [MaxKeyBytes], a value over [MaxValueBytes],
-	// or an entry that the store's cap could never hold.
+	// ErrTooLarge is the error for a key over [MaxKeyBytes], a value over
+	// [MaxValueBytes], or an entry that the store's cap could never hold.
 	ErrTooLarge = errors.New("store: the key or the value is too large")
 	// ErrNotCounter is the error for incrementing a value that is not an int64 in
 	// plain decimal, or for a sum that would overflow one.

@@ -22,7 +22,7 @@ var (
 )
 
 // A client never blocks a caller on the connection: one goroutine writes what
-// callers have queued, all in one go, and another hands out the replies.
+// callers have queued, in one batch, and another delivers the responses.
 type client struct {
 	conn io.ReadWriteCloser
 	wake chan struct{} // tells the writer of a backlog; closed with the connection
@@ -33,7 +33,7 @@ type client struct {
 	err     error
 }
 
-var replyChannels = sync.Pool{New: func() any { return make(chan frame, 1) }}
+var responseChannels = sync.Pool{New: func() any { return make(chan frame, 1) }}
 
 // Open returns the store that is served on conn. Closing conn ends it.
 func Open(conn io.ReadWriteCloser) store.Store {
@@ -60,7 +60,7 @@ func (c *client) write() {
 
 func (c *client) read() {
 	for in := bufio.NewReaderSize(c.conn, batchSize); ; {
-		reply, err := readFrame(in)
+		response, err := readFrame(in)
 		c.mu.Lock()
 		if err != nil || len(c.waiting) == 0 {
 			c.fail(err)
@@ -70,7 +70,7 @@ func (c *client) read() {
 		first := c.waiting[0]
 		c.waiting = c.waiting[1:]
 		c.mu.Unlock()
-		first <- reply
+		first <- response
 	}
 }
 
@@ -83,7 +83,7 @@ func (c *client) fail(err error) {
 	}
 }
 
-func (c *client) send(request *frame, answer chan frame) error {
+func (c *client) send(request *frame, result chan frame) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	switch {
@@ -94,7 +94,7 @@ func (c *client) send(request *frame, answer chan frame) error {
 	case len(c.backlog) == 0:
 		c.wake <- struct{}{} // the writer took the last backlog, and so the last signal
 	}
-	c.backlog, c.waiting = request.append(c.backlog), append(c.waiting, answer)
+	c.backlog, c.waiting = request.append(c.backlog), append(c.waiting, result)
 	return nil
 }
 
@@ -105,24 +105,24 @@ func (c *client) call(ctx context.Context, request frame) (frame, error) {
 	if err := ctx.Err(); err != nil {
 		return frame{}, err
 	}
-	answer := replyChannels.Get().(chan frame)
-	if err := c.send(&request, answer); err != nil {
+	result := responseChannels.Get().(chan frame)
+	if err := c.send(&request, result); err != nil {
 		return frame{}, err
 	}
 	select {
 	case <-ctx.Done():
 		return frame{}, ctx.Err()
-	case reply, ok := <-answer:
+	case response, ok := <-result:
 		if !ok {
 			return frame{}, c.err
 		}
-		replyChannels.Put(answer)
-		switch reply.code {
-		case succeeded, absent:
-			return reply, nil
-		case tooLarge:
+		responseChannels.Put(result)
+		switch response.code {
+		case statusOK, statusNotFound:
+			return response, nil
+		case statusTooLarge:
 			return frame{}, store.ErrTooLarge
-		case notCounter:
+		case statusNotCounter:
 			return frame{}, store.ErrNotCounter
 		}
 		return frame{}, errTooOld
@@ -130,11 +130,11 @@ func (c *client) call(ctx context.Context, request frame) (frame, error) {
 }
 
 func (c *client) Get(ctx context.Context, key string) ([]byte, bool, error) {
-	reply, err := c.call(ctx, frame{code: opGet, key: key})
-	if err != nil || reply.code == absent {
+	response, err := c.call(ctx, frame{code: opGet, key: key})
+	if err != nil || response.code == statusNotFound {
 		return nil, false, err
 	}
-	return reply.value, true, nil
+	return response.value, true, nil
 }
 
 func (c *client) Set(ctx context.Context, key string, value []byte, ttl time.Duration) error {
@@ -148,6 +148,6 @@ func (c *client) Delete(ctx context.Context, key string) error {
 }
 
 func (c *client) Increment(ctx context.Context, key string, by int64, ttl time.Duration) (int64, time.Duration, error) {
-	reply, err := c.call(ctx, frame{code: opIncrement, key: key, number: by, duration: ttl})
-	return reply.number, reply.duration, err
+	response, err := c.call(ctx, frame{code: opIncrement, key: key, number: by, duration: ttl})
+	return response.number, response.duration, err
 }

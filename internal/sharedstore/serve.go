@@ -20,41 +20,44 @@ func Serve(conn io.ReadWriteCloser, memory *store.Memory) {
 		if err != nil {
 			return
 		}
-		reply := apply(memory, &request)
-		if out = reply.append(out); in.Buffered() > 0 && len(out) < batchSize {
+		response := apply(memory, &request)
+		out = response.append(out)
+		if in.Buffered() > 0 && len(out) < batchSize {
 			continue
 		}
 		if _, err := conn.Write(out); err != nil {
 			return
 		}
-		if out = out[:0]; cap(out) > 4*batchSize {
+		out = out[:0]
+		if cap(out) > 4*batchSize {
 			out = nil
 		}
 	}
 }
 
-func apply(memory *store.Memory, request *frame) (reply frame) {
+func apply(memory *store.Memory, request *frame) (response frame) {
 	var err error
 	switch ctx, found := context.Background(), false; request.code {
 	case opGet:
-		if reply.value, found, err = memory.Get(ctx, request.key); !found {
-			reply.code = absent
+		response.value, found, err = memory.Get(ctx, request.key)
+		if !found {
+			response.code = statusNotFound
 		}
 	case opSet:
 		err = memory.Set(ctx, request.key, request.value, request.duration)
 	case opDelete:
 		err = memory.Delete(ctx, request.key)
 	case opIncrement:
-		reply.number, reply.duration, err = memory.Increment(ctx, request.key, request.number, request.duration)
+		response.number, response.duration, err = memory.Increment(ctx, request.key, request.number, request.duration)
 	default:
-		reply.code = unknownOp
+		response.code = statusUnknownOp
 	}
 	// A Memory has no other errors.
 	switch err {
 	case store.ErrTooLarge:
-		reply.code = tooLarge
+		response.code = statusTooLarge
 	case store.ErrNotCounter:
-		reply.code = notCounter
+		response.code = statusNotCounter
 	}
-	return reply
+	return response
 }

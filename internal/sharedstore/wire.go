@@ -3,7 +3,7 @@
 //
 // A request is applied only when all of it has arrived, and the store is never
 // locked while the connection is waited for. So a client that dies or stalls at
-// any point harms nothing. Replies come in the order of the requests.
+// any point harms nothing. Responses come in the order of the requests.
 //
 // A supervisor outlives the programs that it starts, so the format may gain
 // operations and outcomes but must not change.
@@ -27,16 +27,16 @@ const (
 	opIncrement
 )
 
-// The codes of replies.
+// The codes of responses.
 const (
-	succeeded = iota
-	absent
-	tooLarge
-	notCounter
-	unknownOp
+	statusOK = iota
+	statusNotFound
+	statusTooLarge
+	statusNotCounter
+	statusUnknownOp
 )
 
-// A frame is a request or a reply. On the wire, the code, the lengths of the key
+// A frame is a request or a response. On the wire, the code, the lengths of the key
 // and the value, the number and the duration are followed by the key and the value.
 type frame struct {
 	code     byte
@@ -46,7 +46,7 @@ type frame struct {
 	value    []byte
 }
 
-const headSize = 1 + 4 + 4 + 8 + 8
+const headerSize = 1 + 4 + 4 + 8 + 8
 
 var errFrame = errors.New("a frame is longer than any key and value")
 
@@ -58,17 +58,17 @@ func (f *frame) append(dst []byte) []byte {
 }
 
 func readFrame(r *bufio.Reader) (f frame, err error) {
-	head, err := r.Peek(headSize)
+	header, err := r.Peek(headerSize)
 	if err != nil {
 		return f, err
 	}
 	order := binary.LittleEndian
-	keySize, valueSize := order.Uint32(head[1:]), order.Uint32(head[5:])
+	keySize, valueSize := order.Uint32(header[1:]), order.Uint32(header[5:])
 	if keySize > store.MaxKeyBytes || valueSize > store.MaxValueBytes {
 		return f, errFrame
 	}
-	f = frame{code: head[0], number: int64(order.Uint64(head[9:])), duration: time.Duration(order.Uint64(head[17:]))}
-	r.Discard(headSize)
+	f = frame{code: header[0], number: int64(order.Uint64(header[9:])), duration: time.Duration(order.Uint64(header[17:]))}
+	r.Discard(headerSize)
 	rest := make([]byte, keySize+valueSize)
 	_, err = io.ReadFull(r, rest)
 	f.key, f.value = string(rest[:keySize]), rest[keySize:]

@@ -3,7 +3,7 @@
 //
 // The cap on memory is the server's own maxmemory, and its maxmemory-policy says
 // what goes when that is reached. Redis does not tell counters from values, so
-// a flood of cached replies can evict a rate limit's counts; where that matters,
+// a flood of cached responses can evict a rate limit's counts; where that matters,
 // give the two separate servers. Expiry is rounded up to a millisecond.
 package redisstore
 
@@ -106,7 +106,7 @@ func (s *redisStore) Increment(ctx context.Context, key string, by int64, ttl ti
 	run := func(command, script string) ([]int64, error) {
 		cmd := redis.NewCmd(ctx, command, script, 1, s.prefix+key, strconv.FormatInt(by, 10), milliseconds(ttl))
 		cmd.SetFirstKeyPos(3)
-		if err := s.client.Process(ctx, sentOnce{cmd}); err != nil {
+		if err := s.client.Process(ctx, noRetryCmd{cmd}); err != nil {
 			return nil, err
 		}
 		return cmd.Int64Slice()
@@ -126,17 +126,17 @@ func (s *redisStore) Increment(ctx context.Context, key string, by int64, ttl ti
 		return reply[0], 0, nil
 	}
 	// In a key's last millisecond Redis says 0, which here would mean never.
-	return reply[0], time.Duration(min(max(reply[1], 1), longest)) * time.Millisecond, nil
+	return reply[0], time.Duration(min(max(reply[1], 1), maxMilliseconds)) * time.Millisecond, nil
 }
 
-// sentOnce is a command that go-redis does not send again when its connection
+// noRetryCmd is a command that go-redis does not send again when its connection
 // fails. It does so for others, even though the server may have run them.
-type sentOnce struct{ *redis.Cmd }
+type noRetryCmd struct{ *redis.Cmd }
 
-func (sentOnce) NoRetry() bool { return true }
+func (noRetryCmd) NoRetry() bool { return true }
 
-// longest is the most milliseconds that a time.Duration holds.
-const longest = int64((1<<63 - 1) / time.Millisecond)
+// maxMilliseconds is the most milliseconds that a time.Duration holds.
+const maxMilliseconds = int64((1<<63 - 1) / time.Millisecond)
 
 // milliseconds rounds up, and gives 0 for no expiry.
 func milliseconds(ttl time.Duration) int64 {
