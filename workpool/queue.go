@@ -5,7 +5,7 @@ package workpool
 type waiter struct {
 	previous, next *waiter
 	queued         bool
-	slot           *share
+	slot           *shard
 	ready          chan struct{}
 }
 

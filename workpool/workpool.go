@@ -9,7 +9,7 @@
 // looking at the network. So after about 200 µs of work in a slot, the next
 // task first lets other goroutines run, and those that the network has woken.
 // For that the package keeps one pipe open. Where Go cannot poll a pipe, as on
-// Windows, only goroutines that are already runnable get the turn.
+// Windows, only goroutines that are already runnable get to run.
 package workpool
 
 import (
@@ -44,10 +44,10 @@ type Pool struct {
 	// the pool is configured, unlocked, and has nobody waiting.
 	open  atomic.Bool
 	slots slots
-	pace  pace
+	pacer pacer
 
 	mu       sync.Mutex
-	capacity int // of the queue; zero until the defaults are settled
+	capacity int // of the queue; zero until the defaults are applied
 	queue    queue
 }
 
@@ -94,7 +94,8 @@ func (p *Pool) Do(ctx context.Context, task func()) error {
 func (p *Pool) TryDo(task func()) error {
 	slot := p.take()
 	if slot == nil {
-		if slot, _ = p.enter(false); slot == nil {
+		slot, _ = p.enter(false)
+		if slot == nil {
 			return ErrFull
 		}
 	}
@@ -102,7 +103,7 @@ func (p *Pool) TryDo(task func()) error {
 }
 
 // take returns a slot, or nil if getting one needs the lock.
-func (p *Pool) take() *share {
+func (p *Pool) take() *shard {
 	if !p.open.Load() {
 		return nil
 	}
@@ -111,7 +112,7 @@ func (p *Pool) take() *share {
 
 // enter returns a slot, or else a place in the queue if that is wanted and
 // there is one.
-func (p *Pool) enter(wait bool) (*share, *waiter) {
+func (p *Pool) enter(wait bool) (*shard, *waiter) {
 	p.mu.Lock()
 	defer p.unlock()
 	if p.capacity == 0 {
@@ -160,7 +161,7 @@ func (p *Pool) await(ctx context.Context, w *waiter) bool {
 		return false
 	}
 	p.mu.Unlock()
-	// A slot is already on its way, and the next in line shall have it.
+	// A slot is already on its way, and the next in line gets it.
 	<-w.ready
 	p.release(w.slot, w)
 	return false
@@ -168,17 +169,18 @@ func (p *Pool) await(ctx context.Context, w *waiter) bool {
 
 // run runs task in a slot that the caller holds, and releases the slot. w is
 // the caller's waiter, if it queued.
-func (p *Pool) run(task func(), slot *share, w *waiter) (err error) {
-	returned, timing := false, p.pace.begin()
+func (p *Pool) run(task func(), slot *shard, w *waiter) (err error) {
+	returned, timing := false, p.pacer.begin()
 	defer func() {
 		if !returned {
 			err = &PanicError{Value: recover(), Stack: debug.Stack()}
 		}
-		p.pace.end(timing)
+		p.pacer.end(timing)
 		// Callers of brief tasks come straight back, and would keep a queue
 		// going for ever, at a goroutine switch for each task. Letting the
 		// waiters go first drains it.
-		if p.release(slot, w) && p.pace.brief.Load() {
+		handed := p.release(slot, w)
+		if handed && p.pacer.brief.Load() {
 			runtime.Gosched()
 		}
 	}()
@@ -189,8 +191,9 @@ func (p *Pool) run(task func(), slot *share, w *waiter) (err error) {
 
 // release frees a slot, or hands it to the first waiter and reports that. It
 // also takes back the holder's own waiter, if any, under the same lock.
-func (p *Pool) release(slot *share, own *waiter) (handed bool) {
-	if slot.put(); own == nil && p.open.Load() {
+func (p *Pool) release(slot *shard, own *waiter) (handed bool) {
+	slot.put()
+	if own == nil && p.open.Load() {
 		return false
 	}
 	p.mu.Lock()
@@ -198,11 +201,13 @@ func (p *Pool) release(slot *share, own *waiter) (handed bool) {
 		p.queue.recycle(own)
 	}
 	next := p.queue.first
-	// If the slot has gone, whoever took it will be here in turn.
-	if handed = next != nil && slot.take(); handed {
+	// If the slot has gone, whoever took it will hand it on when it releases it.
+	handed = next != nil && slot.take()
+	if handed {
 		p.queue.remove(next)
 	}
-	if p.unlock(); handed {
+	p.unlock()
+	if handed {
 		next.slot = slot
 		next.ready <- struct{}{}
 	}

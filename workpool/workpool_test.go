@@ -225,7 +225,7 @@ func TestNothingIsAllocated(t *testing.T) {
 	expectNone("Do", func() { p.Do(t.Context(), func() { sum++ }) })
 	expectNone("TryDo", func() { p.TryDo(func() { sum++ }) })
 	expectNone("shedding", func() { p.TryDo(func() { p.TryDo(nothing) }) })
-	expectNone("giving way", giveWay)
+	expectNone("giving way", yield)
 
 	start, done := make(chan struct{}), make(chan error)
 	defer close(start)
@@ -263,11 +263,11 @@ func TestBusyPoolLetsThePollerRun(t *testing.T) {
 	}()
 	p := new(Pool)
 	work := func() {
-		for began := now(); now()-began < turnLength; {
+		for began := now(); now()-began < timeSlice; {
 		}
 	}
 	// Go's own poll, every 10 ms, would come after 50 tasks.
-	const most = int(mostCredit/turnLength) + 5
+	const most = int(maxCredit/timeSlice) + 5
 	for sent := range int64(20) {
 		w.Write([]byte{0})
 		for tasks := 0; heard.Load() == sent; tasks++ {
@@ -280,15 +280,15 @@ func TestBusyPoolLetsThePollerRun(t *testing.T) {
 }
 
 func TestLongTasksAreNoticedAfterBriefOnes(t *testing.T) {
-	var p pace
+	var p pacer
 	p.brief.Store(true)
 	timed := p.begin()
 	for timed.weight == 0 {
 		timed = p.begin()
 	}
-	timed.began -= turnLength / sampling
+	timed.began -= timeSlice / sampling
 	p.end(timed)
-	if p.brief.Load() || time.Duration(p.worked.Load()) < turnLength {
+	if p.brief.Load() || time.Duration(p.worked.Load()) < timeSlice {
 		t.Errorf("brief: %v; worked: %d", p.brief.Load(), p.worked.Load())
 	}
 }

@@ -13,14 +13,14 @@ import (
 // next. And with a slot for each processor, callers do not even queue in the
 // pool, but in the scheduler or the server, in front of everyone else.
 //
-// So a slot's holder gives way now and then. Other callers reach the pool, find
+// So a slot's holder yields now and then. Other callers reach the pool, find
 // the slot held and park, until the processor runs out of work and polls.
 // Gosched cannot do that, as it leaves the holder runnable, and a short sleep
 // would idle for a millisecond. Instead the holder waits for a pipe that it has
 // just written to, which wakes it at the very next poll.
 
-// giveWay lets the goroutines run that are runnable or that a poll would wake.
-func giveWay() {
+// yield lets the goroutines run that are runnable or that a poll would wake.
+func yield() {
 	// One poll serves the whole process, so only one goroutine waits for it.
 	if poll.mu.TryLock() {
 		poll.await()
@@ -48,7 +48,8 @@ func (p *pollPipe) await() {
 		return
 	}
 	p.written = false
-	if p.raw.Read(p.step); p.written {
+	p.raw.Read(p.step)
+	if p.written {
 		p.r.Read(p.buf[:])
 	}
 }
@@ -74,7 +75,8 @@ func (p *pollPipe) open() bool {
 	}
 	raw, err := r.SyscallConn()
 	// Only a file that Go polls can have a deadline.
-	if p.unsupported = err != nil || r.SetReadDeadline(time.Time{}) != nil; p.unsupported {
+	p.unsupported = err != nil || r.SetReadDeadline(time.Time{}) != nil
+	if p.unsupported {
 		r.Close()
 		w.Close()
 		return false

@@ -7,13 +7,13 @@ import (
 )
 
 const (
-	// turnLength is how long tasks work before one gives way, which takes a few
+	// timeSlice is how long tasks work before one yields, which takes a few
 	// microseconds if nothing else wants to run.
-	turnLength = 200 * time.Microsecond
-	// mostCredit is the most that is added to a turn after others took long.
-	mostCredit = 2 * time.Millisecond
+	timeSlice = 200 * time.Microsecond
+	// maxCredit is the most that is added to a time slice after a long yield.
+	maxCredit = 2 * time.Millisecond
 
-	// A task shorter than briefTask does not count toward a turn: giving way
+	// A task shorter than briefTask does not count toward a time slice: yielding
 	// makes callers queue, which would take longer than their tasks do.
 	briefTask = 2 * time.Microsecond
 	// Reading the clock costs more than the rest of the pool. So while tasks
@@ -21,11 +21,11 @@ const (
 	sampling = 32
 )
 
-// A pace adds up how long a pool's tasks work, and says when one gives way.
-type pace struct {
+// A pacer adds up how long a pool's tasks work, and says when one must yield.
+type pacer struct {
 	brief  atomic.Bool
 	_      [64]byte     // every task reads brief, so it is kept apart from what changes
-	worked atomic.Int64 // nanoseconds in this turn, less any credit
+	worked atomic.Int64 // nanoseconds in this time slice, less any credit
 }
 
 // A timing is when a task began, and how many it stands for: none if it is not timed.
@@ -36,8 +36,8 @@ var epoch = time.Now()
 // now reads the monotonic clock alone, which is half the cost of time.Now.
 func now() time.Duration { return time.Since(epoch) }
 
-// begin comes before a task, and gives way if the turn is over.
-func (p *pace) begin() timing {
+// begin comes before a task, and yields if the time slice is over.
+func (p *pacer) begin() timing {
 	t := timing{weight: 1}
 	if p.brief.Load() {
 		if rand.Uint32()%sampling != 0 {
@@ -45,19 +45,19 @@ func (p *pace) begin() timing {
 		}
 		t.weight = sampling
 	}
-	if worked := p.worked.Load(); worked >= int64(turnLength) && p.worked.CompareAndSwap(worked, 0) {
-		// Half of what the others take is added to the next turn. Otherwise a
+	if worked := p.worked.Load(); worked >= int64(timeSlice) && p.worked.CompareAndSwap(worked, 0) {
+		// Half of what the others take is added to the next time slice. Otherwise a
 		// flood of other work, such as retries of what was shed, would leave
 		// the pool almost nothing.
 		paused := now()
-		giveWay()
-		p.worked.Store(-int64(min((now()-paused)/2, mostCredit)))
+		yield()
+		p.worked.Store(-int64(min((now()-paused)/2, maxCredit)))
 	}
 	t.began = now()
 	return t
 }
 
-func (p *pace) end(t timing) {
+func (p *pacer) end(t timing) {
 	if t.weight == 0 {
 		return
 	}
