@@ -43,10 +43,10 @@ func (l *Listener) Addr() net.Addr { return memoryAddr{} }
 // DialContext connects to l, whatever the network and address. It fits
 // [http.Transport].
 func (l *Listener) DialContext(ctx context.Context, network, address string) (net.Conn, error) {
-	near, far := newPipe()
+	client, server := newPipe()
 	select {
-	case l.conns <- far:
-		return near, nil
+	case l.conns <- server:
+		return client, nil
 	case <-l.closed:
 		return nil, opError("dial", net.ErrClosed)
 	case <-ctx.Done():

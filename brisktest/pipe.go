@@ -12,23 +12,23 @@ import (
 // pipeCapacity is how much one direction holds before its writer must wait.
 const pipeCapacity = 256 << 10
 
-// A flow is one direction of a pipe.
-type flow struct {
+// A halfPipe is one direction of a pipe.
+type halfPipe struct {
 	mu             sync.Mutex
 	changed        sync.Cond
 	buf            bytes.Buffer
-	reader, writer flowEnd
+	reader, writer pipeEnd
 	writing        sync.Mutex // keeps each Write in one piece
 }
 
-type flowEnd struct {
+type pipeEnd struct {
 	closed   bool
 	deadline time.Time
 	expired  bool
 	timer    *time.Timer
 }
 
-func (e *flowEnd) err() error {
+func (e *pipeEnd) err() error {
 	switch {
 	case e.closed:
 		return net.ErrClosed
@@ -39,75 +39,76 @@ func (e *flowEnd) err() error {
 }
 
 // setDeadline has a timer mark the end as expired, so that I/O reads no clock.
-func (f *flow) setDeadline(e *flowEnd, t time.Time) error {
-	return f.update(func() {
+func (h *halfPipe) setDeadline(e *pipeEnd, t time.Time) error {
+	return h.update(func() {
 		if e.timer != nil {
 			e.timer.Stop()
 		}
 		e.deadline, e.expired, e.timer = t, !t.IsZero() && time.Until(t) <= 0, nil
 		if !t.IsZero() && !e.expired && !e.closed {
-			e.timer = time.AfterFunc(time.Until(t), func() { f.update(func() { e.expired = e.expired || e.deadline.Equal(t) }) })
+			e.timer = time.AfterFunc(time.Until(t), func() { h.update(func() { e.expired = e.expired || e.deadline.Equal(t) }) })
 		}
 	})
 }
 
-func (f *flow) update(change func()) error {
-	f.mu.Lock()
-	defer f.mu.Unlock()
+func (h *halfPipe) update(change func()) error {
+	h.mu.Lock()
+	defer h.mu.Unlock()
 	change()
-	f.changed.Broadcast()
+	h.changed.Broadcast()
 	return nil
 }
 
 // A pipeConn is one end of an in-memory connection.
-type pipeConn struct{ in, out *flow }
+type pipeConn struct{ in, out *halfPipe }
 
-func newPipe() (near, far net.Conn) {
-	up, down := new(flow), new(flow)
+func newPipe() (client, server net.Conn) {
+	up, down := new(halfPipe), new(halfPipe)
 	up.changed.L, down.changed.L = &up.mu, &down.mu
 	return &pipeConn{in: down, out: up}, &pipeConn{in: up, out: down}
 }
 
 func (c *pipeConn) Read(p []byte) (int, error) {
-	f := c.in
-	f.mu.Lock()
-	defer f.mu.Unlock()
+	h := c.in
+	h.mu.Lock()
+	defer h.mu.Unlock()
 	for {
-		switch err := f.reader.err(); {
+		switch err := h.reader.err(); {
 		case err != nil:
 			return 0, opError("read", err)
-		case f.buf.Len() > 0 || len(p) == 0:
-			f.changed.Broadcast()
-			return f.buf.Read(p)
-		case f.writer.closed:
+		case h.buf.Len() > 0 || len(p) == 0:
+			h.changed.Broadcast()
+			return h.buf.Read(p)
+		case h.writer.closed:
 			return 0, io.EOF
 		}
-		f.changed.Wait()
+		h.changed.Wait()
 	}
 }
 
 func (c *pipeConn) Write(p []byte) (n int, err error) {
-	f := c.out
-	f.writing.Lock()
-	defer f.writing.Unlock()
-	f.mu.Lock()
-	defer f.mu.Unlock()
+	h := c.out
+	h.writing.Lock()
+	defer h.writing.Unlock()
+	h.mu.Lock()
+	defer h.mu.Unlock()
 	for {
-		if err = f.writer.err(); err == nil && f.reader.closed {
+		err = h.writer.err()
+		if err == nil && h.reader.closed {
 			err = io.ErrClosedPipe
 		}
 		if err != nil {
 			return n, opError("write", err)
 		}
-		if part := p[n:min(len(p), n+pipeCapacity-f.buf.Len())]; len(part) > 0 {
-			f.buf.Write(part)
-			f.changed.Broadcast()
+		if part := p[n:min(len(p), n+pipeCapacity-h.buf.Len())]; len(part) > 0 {
+			h.buf.Write(part)
+			h.changed.Broadcast()
 			n += len(part)
 		}
 		if n == len(p) {
 			return n, nil
 		}
-		f.changed.Wait()
+		h.changed.Wait()
 	}
 }
 

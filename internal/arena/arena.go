@@ -8,7 +8,7 @@ import "unsafe"
 const (
 	chunkSize = 1024
 	// Anything longer gets its own allocation, so that little of a chunk is wasted.
-	largestShared = chunkSize / 4
+	maxSharedSize = chunkSize / 4
 )
 
 // An Arena hands out pieces of a small chunk. A piece is never handed out
@@ -19,7 +19,7 @@ type Arena struct {
 
 // Alloc returns n zeroed bytes that belong to the caller.
 func (a *Arena) Alloc(n int) []byte {
-	if n > largestShared {
+	if n > maxSharedSize {
 		return make([]byte, n)
 	}
 	if n > len(a.free) {

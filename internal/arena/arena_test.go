@@ -11,7 +11,7 @@ func TestPiecesNeverOverlap(t *testing.T) {
 	var a Arena
 	var got, want []string
 	for i := range 5000 {
-		source := []byte(strings.Repeat(string(rune('a'+i%26)), rng.IntN(2*largestShared)))
+		source := []byte(strings.Repeat(string(rune('a'+i%26)), rng.IntN(2*maxSharedSize)))
 		got, want = append(got, a.String(source)), append(want, string(source))
 		clear(source)
 		piece := a.Alloc(rng.IntN(9))
