@@ -156,7 +156,8 @@ func (cn *conn) discardBuffered() bool {
 
 // hijack takes the connection out of the pool, for another protocol.
 func (cn *conn) hijack() net.Conn {
-	if cn.uploading && !cn.upload.wait() {
+	uploaded := !cn.uploading || cn.upload.wait()
+	if !uploaded {
 		cn.close(nil)
 	}
 	c := cn.client

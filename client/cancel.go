@@ -27,7 +27,7 @@ type cancelPoller struct {
 
 var epoch = time.Now()
 
-// monotime is monotonic, and never zero.
+// monotime reads the monotonic clock. It never returns zero.
 func monotime() time.Duration { return time.Since(epoch) + 1 }
 
 // contextError returns the error of a context that has ended, and its cause.
@@ -95,7 +95,10 @@ func (c *Client) pollConn(cn *conn, now time.Duration) bool {
 			cn.startBackgroundRead()
 		}
 		return false
-	case c.closeIfDone(cn, now):
+	}
+	closed := c.closeIfDone(cn, now)
+	switch {
+	case closed:
 		return false
 	case cn.polls < maxPolls:
 		return true
@@ -125,8 +128,12 @@ func (c *Client) useCallbacks(cn *conn) {
 	check := func() {
 		c.mu.Lock()
 		defer c.mu.Unlock()
+		if cn.calls != call {
+			return
+		}
 		now := monotime()
-		if cn.calls != call || c.closeIfDone(cn, now) || c.ResponseHeaderTimeout <= 0 {
+		closed := c.closeIfDone(cn, now)
+		if closed || c.ResponseHeaderTimeout <= 0 {
 			return
 		}
 		if deadline := time.Duration(cn.headerDeadline.Load()); deadline == 0 {

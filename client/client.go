@@ -168,7 +168,11 @@ func (c *Client) send(ctx context.Context, call *call, res *Response, body *resp
 		failure = cn.fail(err)
 		// The server may have closed the connection while the request was on its way.
 		stale := cn.reused && !cn.gotResponse && errors.Is(failure.Err, err)
-		if first != nil || !stale || !failure.Retryable && !call.rewindBody() {
+		if first != nil || !stale {
+			return nil, failure
+		}
+		canRetry := failure.Retryable || call.rewindBody()
+		if !canRetry {
 			return nil, failure
 		}
 		first = failure

@@ -296,7 +296,8 @@ func (cn *conn) openBody(call *call, res *Response, body *responseBody) io.ReadC
 
 // finish ends a call whose response has been read to its end.
 func (cn *conn) finish() {
-	if cn.uploading && !cn.upload.wait() || cn.closing || cn.start != cn.end {
+	uploaded := !cn.uploading || cn.upload.wait()
+	if !uploaded || cn.closing || cn.start != cn.end {
 		cn.close(nil)
 		return
 	}

@@ -28,28 +28,31 @@ type pool struct {
 func (c *Client) acquire(ctx context.Context, call *call, body *responseBody, fresh bool) (*conn, *Error) {
 	replayable := message.Idempotent(call.method) && call.stream == nil
 	for {
-		stage, err := StageWait, ctx.Err()
+		err := ctx.Err()
 		var p *pool
 		var cn *conn
 		if err == nil {
 			p, cn, err = c.getConnOrSlot(ctx, call.origin, body)
 		}
-		switch {
-		case err != nil:
-			err = contextError(ctx)
-		case cn != nil && !fresh && cn.isUsable(replayable):
-			cn.begin(call, true)
-			return cn, nil
-		case cn != nil && !c.evict(cn, fresh):
-			continue
-		default:
-			cn, stage, err = c.dialInSlot(ctx, p, body)
-			if err == nil {
-				cn.begin(call, false)
+		if err != nil {
+			return nil, &Error{Stage: StageWait, Host: call.origin.String(), Retryable: true, Err: contextError(ctx)}
+		}
+		if cn != nil {
+			if !fresh && cn.isUsable(replayable) {
+				cn.begin(call, true)
 				return cn, nil
 			}
+			keptSlot := c.evict(cn, fresh)
+			if !keptSlot {
+				continue
+			}
 		}
-		return nil, &Error{Stage: stage, Host: call.origin.String(), Retryable: true, Err: err}
+		cn, stage, err := c.dialInSlot(ctx, p, body)
+		if err != nil {
+			return nil, &Error{Stage: stage, Host: call.origin.String(), Retryable: true, Err: err}
+		}
+		cn.begin(call, false)
+		return cn, nil
 	}
 }
 

@@ -98,7 +98,7 @@ func (cc *controlConn) trySend(m message) {
 func (cc *controlConn) readLoop(handle func(message)) {
 	for decoder := json.NewDecoder(cc.conn); ; {
 		var m message
-		if decoder.Decode(&m) != nil {
+		if err := decoder.Decode(&m); err != nil {
 			return
 		}
 		handle(m)

@@ -126,7 +126,8 @@ func (w *worker) gather() (*stats.Service, error) {
 
 // serve is ListenAndServe in a worker.
 func (w *worker) serve(p *Prefork, loadCert certLoader) error {
-	if w.started.Swap(true) {
+	alreadyStarted := w.started.Swap(true)
+	if alreadyStarted {
 		return errors.New("prefork: a program can have only one Prefork serving")
 	}
 	listener, err := w.prepare(p, loadCert)

@@ -60,12 +60,19 @@ func (p *Proxy) probeAll(ctx context.Context, check HealthCheck, before map[*ups
 				mu.Lock()
 				after[u] = before[u] + 1
 				mu.Unlock()
-				if before[u]+1 >= check.Failures && !u.failsCheck.Swap(true) {
+				if before[u]+1 < check.Failures {
+					return
+				}
+				wasFailing := u.failsCheck.Swap(true)
+				if !wasFailing {
 					p.logger().Warn("proxy: an upstream fails its health check", "upstream", u.origin, "error", err)
 				}
-			case u.failsCheck.Swap(false):
-				p.logger().Info("proxy: an upstream passes its health check again", "upstream", u.origin)
-				p.recordSuccess(u)
+			default:
+				wasFailing := u.failsCheck.Swap(false)
+				if wasFailing {
+					p.logger().Info("proxy: an upstream passes its health check again", "upstream", u.origin)
+					p.recordSuccess(u)
+				}
 			}
 		})
 	}

@@ -44,7 +44,11 @@ func (pr *proxyRequest) switchProtocols() error {
 	// A side that ends cleanly may still be reading. Anything else ends both.
 	copyConn := func(dst io.Writer, src io.Reader) {
 		_, err := io.CopyBuffer(struct{ io.Writer }{dst}, struct{ io.Reader }{src}, make([]byte, 16<<10))
-		if half, ok := dst.(interface{ CloseWrite() error }); err != nil || !ok || half.CloseWrite() != nil {
+		half, ok := dst.(interface{ CloseWrite() error })
+		if ok && err == nil {
+			err = half.CloseWrite()
+		}
+		if !ok || err != nil {
 			clientConn.Close()
 			upstreamConn.Close()
 		}

@@ -161,13 +161,15 @@ func (m *Memory) put(e *entry, now time.Time) error {
 	m.dropExpired(now)
 	m.dropExpired(now)
 	for e.counter && m.counters.bytes+size > limit/2 {
-		if !m.dropExpired(now) {
+		dropped := m.dropExpired(now)
+		if !dropped {
 			m.remove(m.counters.oldest)
 		}
 	}
 	// Neither e nor the counters are over half, so there is a value to drop.
 	for m.counters.bytes+m.values.bytes+size > limit {
-		if !m.dropExpired(now) {
+		dropped := m.dropExpired(now)
+		if !dropped {
 			m.remove(m.values.oldest)
 		}
 	}

@@ -40,7 +40,7 @@ func clock(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("Content-Type", "text/event-stream")
 	for ticks := time.Tick(time.Second); ; {
 		fmt.Fprintf(w, "data: %s\n\n", time.Now().Format(time.TimeOnly))
-		if http.NewResponseController(w).Flush() != nil {
+		if err := http.NewResponseController(w).Flush(); err != nil {
 			return
 		}
 		select {

@@ -68,7 +68,10 @@ func echo(ctx context.Context, conn *websocket.Conn) {
 	}()
 	for {
 		kind, message, err := conn.Read(ctx)
-		if err != nil || conn.Write(ctx, kind, message) != nil {
+		if err != nil {
+			return
+		}
+		if err := conn.Write(ctx, kind, message); err != nil {
 			return
 		}
 	}
