@@ -177,6 +177,7 @@ func TestTimeoutsFireExactlyAsOnNetHTTP(t *testing.T) {
 							events[i] += fmt.Sprint(" at ", times[i].Round(100*time.Millisecond).Seconds())
 						}
 						testkit.Equal(t, fmt.Sprint("warm=", warm), strings.Join(events, "; "), c.want)
+						time.Sleep(time.Second) // net/http sleeps before it closes on an unread body
 					})
 				}
 			})

@@ -116,6 +116,12 @@ func TestBind(t *testing.T) {
 	)
 	partsType, parts := multipartBody("name", "Zoë", "count", "2", "price", "1.5", "gift", "on", "tags", "a", "tags", "b", "when", "2020-01-02T00:00")
 	photoType, photo := multipartBody("name", "n", "photo@a.jpg", "pixels")
+	// From Go 1.27, encoding/json names the item that has the wrong type.
+	wrongItem := "400 map[tags:each item must be a string]"
+	mismatch, _ := errors.AsType[*json.UnmarshalTypeError](json.Unmarshal([]byte("[1]"), new([]string)))
+	if mismatch.Field != "" {
+		wrongItem = "400 map[tags.0:must be a string]"
+	}
 	tests := []struct{ target, contentType, body, want string }{
 		{"/7", asJSON, clean, clean},
 		{"/7", "Application/JSON; Charset=UTF-8", clean + "\r\n", clean},
@@ -144,7 +150,7 @@ func TestBind(t *testing.T) {
 		{"/7", asJSON, `{"count":"2"}`, "400 map[count:must be a whole number from 0 to 255]"},
 		{"/7", asJSON, `{"address":{"Zip":true}}`, "400 map[address.Zip:must be a whole number]"},
 		{"/7", asJSON, `{"name":"a","when":"today"}`, "400 map[when:parsing time"},
-		{"/7", asJSON, `{"tags":[1]}`, "400 map[tags:each item must be a string]"},
+		{"/7", asJSON, `{"tags":[1]}`, wrongItem},
 		{"/7", asJSON, `{"tags":"a"}`, "400 map[tags:must be a list]"},
 		{"/%20", asJSON, `{"shop":9}`, "400 map[shop:must be a whole number]"},
 		{"/7", partsType, parts[:strings.Index(parts, `name="count"`)], "400 map[] the multipart form is malformed"},

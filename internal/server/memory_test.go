@@ -90,7 +90,7 @@ func TestMemoryFollowsWhatIsHeldNow(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			servertest.Run(t, []servertest.Mode{servertest.Default, servertest.Portable}, func(t *testing.T, mode servertest.Mode) {
-				ts := mode.Start(t, &brisk.Server{Handler: h, ReadTimeout: 10 * testkit.Timeout})
+				ts := mode.Start(t, &brisk.Server{Handler: h, ReadTimeout: 10 * testkit.Timeout, MaxHeaderValueCount: 10_000})
 				var clients []*servertest.RawConn
 				for range conns {
 					conn := ts.Dial()
