@@ -86,7 +86,7 @@ func (b *responseBody) Close() error {
 		case complete:
 			cn.finish()
 		case b.std != nil && cn.worthDraining():
-			go cn.drain()
+			go cn.drain(cn.pool.idleCloses.Load())
 		default:
 			cn.close(nil)
 		}

@@ -20,8 +20,9 @@ func (cn *conn) worthDraining() bool {
 }
 
 // drain discards the rest of the body, and then returns the connection to the pool
-// or closes it. It owns the connection meanwhile.
-func (cn *conn) drain() {
+// or closes it. It owns the connection meanwhile. idleCloses is the pool's count
+// from when the body was closed.
+func (cn *conn) drain(idleCloses uint32) {
 	timer := time.AfterFunc(maxDrainTime, func() { cn.abort(http.ErrBodyReadAfterClose, nil) })
 	buf := buffer.GetScratch()
 	defer buf.Free()
@@ -32,9 +33,14 @@ func (cn *conn) drain() {
 		total += n
 	}
 	inTime := timer.Stop()
-	if inTime && err == io.EOF {
-		cn.finish()
-	} else {
+	if !inTime || err != io.EOF {
 		cn.close(nil)
+		return
+	}
+	c, p := cn.client, cn.pool
+	cn.finish()
+	if p.idleCloses.Load() != idleCloses {
+		// CloseIdleConnections ran during the drain. To its caller the connection was idle.
+		c.closeIdle(p, func(other *conn) bool { return other == cn })
 	}
 }

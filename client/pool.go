@@ -6,6 +6,7 @@ import (
 	"maps"
 	"math"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/briskhttp/brisk/internal/message"
@@ -14,6 +15,8 @@ import (
 // A pool is the connections to one origin. It exists while there are any.
 // Client.mu guards it.
 type pool struct {
+	idleCloses atomic.Uint32 // counts the calls of CloseIdleConnections
+
 	origin  origin
 	slots   int       // connections that are open or being opened
 	idle    []*conn   // the last to be used is last
@@ -225,6 +228,7 @@ func (c *Client) CloseIdleConnections() {
 	pools := slices.Collect(maps.Values(c.pools))
 	c.mu.Unlock()
 	for _, p := range pools {
+		p.idleCloses.Add(1)
 		c.closeIdle(p, func(*conn) bool { return true })
 	}
 }
