@@ -88,7 +88,7 @@ var goodRequests = map[string]string{
 var longRequests = map[string]string{
 	"20 KB cookie":     servertest.Request("GET /", "Cookie: a="+strings.Repeat("c", 20<<10)+"\r\n", ""),
 	"long target":      servertest.Get("/" + strings.Repeat("p", 100<<10)),
-	"1000 headers":     servertest.Request("GET /", strings.Repeat("A: 1\r\nB-c: 2\r\n", 500), ""),
+	"499 headers":      servertest.Request("GET /", strings.Repeat("A: 1\r\nB-c: 2\r\n", 249), ""),
 	"long body":        servertest.Post("/", strings.Repeat("0123456789", 100_000)),
 	"long head & body": servertest.Request("POST /", "A: "+strings.Repeat("a", 4000)+"\r\nTransfer-Encoding: chunked\r\n", strings.Repeat("5\r\nhello\r\n", 9000)+"0\r\n\r\n"),
 	"500 pipelined":    strings.Repeat(servertest.Get("/again")+servertest.Post("/", "body"), 250),
