@@ -27,6 +27,9 @@ const (
 	narrowingMargins = 4
 	// A stream may borrow one part in reserveShares of what the others have left.
 	reserveShares = 4
+	// Nor may it borrow more than this many times what it has received, so that
+	// streams which send little and then idle leave the reserve to others.
+	maxShareFactor = 4
 )
 
 // inflow is a connection's side of flow control for what it receives.
@@ -147,7 +150,7 @@ func (s *Stream) borrow(n int64) (change int64) {
 	c, in := s.conn, &s.in
 	share := int64(0)
 	if c.inflow.narrowed && !in.ended {
-		share = min((c.inflow.reserve+in.flow.borrowed)/reserveShares, in.received)
+		share = min((c.inflow.reserve+in.flow.borrowed)/reserveShares, maxShareFactor*in.received)
 	}
 	change = share - in.flow.borrowed
 	drained := in.buf.len == 0
