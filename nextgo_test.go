@@ -82,7 +82,7 @@ func (s go127Server) dial() net.Conn {
 		s.Fatal(err)
 	}
 	s.Cleanup(func() { c.Close() })
-	c.SetDeadline(time.Now().Add(testkit.Patience))
+	c.SetDeadline(time.Now().Add(testkit.Timeout))
 	return c
 }
 
