@@ -66,8 +66,15 @@ func TestTimersFireDuringALongQueue(t *testing.T) {
 	for range timers {
 		late = append(late, testkit.Receive(t, lateness, "a timer"))
 	}
+	if testkit.Race {
+		// The bound rests on Go running a goroutine that has just been woken first. The
+		// race detector randomizes that (randomizeScheduler in runtime/proc.go).
+		return
+	}
+	// When the system suspends the process, the scheduler takes that for a goroutine
+	// that computes, and lengthens the slices that follow. So only a third must be prompt.
 	slices.Sort(late)
-	if late[timers/2] > 6 {
+	if late[timers/3] > 6 {
 		t.Errorf("timers were late by so many tasks: %v", late)
 	}
 }
