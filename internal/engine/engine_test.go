@@ -54,12 +54,18 @@ func forEachMode(t *testing.T, test func(t *testing.T, connect func(func(Conn, b
 	}
 }
 
+// randomData is made once, because that is slow under emulation and the race detector.
+var randomData = sync.OnceValue(func() []byte {
+	data := make([]byte, 9<<20)
+	rand.NewChaCha8([32]byte{}).Read(data)
+	return data
+})
+
+// randomBytes returns n bytes, which the caller must not change.
 func randomBytes(rng *rand.Rand, n int) []byte {
-	b := make([]byte, n)
-	for i := range b {
-		b[i] = byte(rng.Uint32())
-	}
-	return b
+	data := randomData()
+	start := rng.IntN(len(data) - n)
+	return data[start : start+n]
 }
 
 // Reads of every size, a close that comes with the last bytes, and full
