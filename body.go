@@ -34,10 +34,7 @@ func (c Ctx) Read(p []byte) (int, error) {
 // bounds of [Ctx.SetBodyLimit] and [Ctx.SetBodyTimeout]. Later calls return the
 // same bytes, and Read, or the request of [Ctx.HTTP], reads them again. Return
 // its error from the handler to give the client the right status.
-func (c Ctx) Body() ([]byte, error) {
-	body, err := c.h.Body()
-	return body, bodyError(err)
-}
+func (c Ctx) Body() ([]byte, error) { return c.h.Body(bodyError) }
 
 // Trailer returns the first value of one of the request's trailers, or "".
 // They are known once the body has been read to its end.

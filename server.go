@@ -121,7 +121,7 @@ func (s *Server) config() *server.Config {
 		WriteTimeout: s.WriteTimeout, IdleTimeout: s.IdleTimeout, MaxHeaderBytes: s.MaxHeaderBytes,
 		MaxHeaderValueCount: s.MaxHeaderValueCount, DisableClientPriority: s.DisableClientPriority,
 		ConnState: s.ConnState, BaseContext: s.BaseContext, ConnContext: s.ConnContext, ErrorLog: s.ErrorLog,
-		Portable: s.Portable, DrainDelay: s.DrainDelay, DrainTimeout: s.DrainTimeout,
+		Portable: s.Portable, DrainDelay: &s.DrainDelay, DrainTimeout: &s.DrainTimeout,
 	}
 }
 

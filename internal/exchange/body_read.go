@@ -101,8 +101,9 @@ func (h Handle) read(p []byte) (int, error) {
 	return x.readBody(p)
 }
 
-// Body implements brisk.Ctx.Body.
-func (h Handle) Body() ([]byte, error) {
+// Body implements brisk.Ctx.Body. It passes the error of a read through convert
+// before it keeps that for later calls.
+func (h Handle) Body(convert func(error) error) ([]byte, error) {
 	x := h.lock()
 	if x == nil {
 		return nil, ErrStale
@@ -134,6 +135,7 @@ func (h Handle) Body() ([]byte, error) {
 	err := io.ErrUnexpectedEOF // stays if a wrapped body panics
 	defer func() { h.keepBody(buf, err) }()
 	buf, err = h.readAll(buf, limit, timeout)
+	err = convert(err)
 	return buf, err
 }
 

@@ -105,7 +105,7 @@ func (b *bridge) fill(parsed *message.Request, text string) {
 // on the request, or on the copy that SetContext made.
 func (in *requestState) removeUploads() {
 	for _, r := range [...]*http.Request{&in.bridge.request, in.request} {
-		if r.MultipartForm != nil && r.MultipartForm != in.hostForm {
+		if r.MultipartForm != nil && r.MultipartForm != in.foreignForm {
 			r.MultipartForm.RemoveAll()
 		}
 	}

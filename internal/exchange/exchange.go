@@ -95,8 +95,8 @@ type requestState struct {
 	body bodyState
 
 	// On a foreign server, these were there before the handler was called.
-	hostForm     *multipart.Form
-	hostEncoding string
+	foreignForm     *multipart.Form
+	foreignEncoding string
 }
 
 // pastDeadline interrupts whatever is waiting.

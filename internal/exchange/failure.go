@@ -36,7 +36,7 @@ func (h Handle) BeginFailure() (_ Failure, first bool) {
 	case h.override != nil:
 		r.restart(h.override.encoding)
 	default:
-		r.restart(x.in.hostEncoding)
+		r.restart(x.in.foreignEncoding)
 	}
 	return Failure{committed, x.in.gone, x.in.settings.OnError}, true
 }

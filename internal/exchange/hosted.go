@@ -55,8 +55,8 @@ func newHostedExchange(w http.ResponseWriter, r *http.Request) *Exchange {
 	}
 	x.Init(errorLog)
 	x.conn, x.stream = stream, stream
-	x.in.request, x.in.hostForm, x.out.header = r, r.MultipartForm, w.Header()
-	x.in.hostEncoding = x.out.header.Get("Content-Encoding")
-	stream.encoded = x.in.hostEncoding != ""
+	x.in.request, x.in.foreignForm, x.out.header = r, r.MultipartForm, w.Header()
+	x.in.foreignEncoding = x.out.header.Get("Content-Encoding")
+	stream.encoded = x.in.foreignEncoding != ""
 	return x
 }

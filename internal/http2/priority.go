@@ -14,6 +14,9 @@ import (
 // order of their requests, and the two kinds alternate (§10). A stream that has
 // nothing to send, or no window of its own, delays no other.
 //
+// Between a handler's writes, one frame of another stream may go first, as happens in
+// net/http. So a long download does not hold up every less urgent response.
+//
 // Until some stream has a priority other than roundRobin, the connection uses only
 // the first-in, first-out queues of wait.go.
 
@@ -83,7 +86,7 @@ func (c *Conn) receivePriorityUpdate(f *frame) *peerError {
 		return errFrameSize
 	}
 	id := uint31(f.payload)
-	if id == 0 {
+	if id%2 == 0 { // the connection, or a pushed stream, of which there are none
 		return errWrongStream
 	}
 	if c.config.DisableClientPriority {
@@ -142,6 +145,10 @@ func (s *Stream) awaitTurn() error {
 		}
 		if !blocked && (!s.inSendQueue() || q.first() == s) {
 			q.incrementalNext = !s.priority.incremental
+			s.leaveSendQueue()
+			s.yielding = false
+			q.endYields()
+			c.wakeFirst()
 			break
 		}
 		// Only the first is woken, so any wait here may turn into one for the window.
@@ -177,14 +184,46 @@ func (s *Stream) leaveSendQueue() {
 // waiting for the connection. Each operation takes logarithmic time at most.
 type sendQueue struct {
 	incremental, sequential streamHeap
-	incrementalNext         bool   // which kind goes first at equal urgency
-	arrivals                uint64 // counts the additions to incremental
+	incrementalNext         bool      // which kind goes first at equal urgency
+	arrivals                uint64    // counts the additions to incremental
+	yielding                []*Stream // added while Stream.yielding, since a stream last sent
+}
+
+// rank is the urgency by which the stream is queued.
+func (s *Stream) rank() uint8 {
+	if s.yielding {
+		return maxUrgency + 1
+	}
+	return s.priority.urgency
+}
+
+// endYields gives the streams that have let a frame go first their urgency back.
+func (q *sendQueue) endYields() {
+	for _, s := range q.yielding {
+		queued := s.inSendQueue()
+		if queued {
+			q.remove(s)
+		}
+		s.yielding, s.listedAsYielding = false, false
+		if queued {
+			q.add(s)
+		}
+	}
+	clear(q.yielding)
+	q.yielding = q.yielding[:0]
 }
 
 func (q *sendQueue) add(s *Stream) {
+	if s.yielding && !s.listedAsYielding {
+		s.listedAsYielding, q.yielding = true, append(q.yielding, s)
+	}
 	if s.priority.incremental {
 		q.arrivals++
-		heap.Push(&q.incremental, queuedStream{s, q.arrivals})
+		order := q.arrivals
+		if s.sent >= defaultFrameSize {
+			order |= 1 << 63 // the start of a response goes ahead of long bodies
+		}
+		heap.Push(&q.incremental, queuedStream{s, order})
 	} else {
 		heap.Push(&q.sequential, queuedStream{s, uint64(s.id)})
 	}
@@ -204,7 +243,7 @@ func (q *sendQueue) first() *Stream {
 	if q.incrementalNext {
 		preferred, other = other, preferred
 	}
-	if preferred == nil || other != nil && other.priority.urgency < preferred.priority.urgency {
+	if preferred == nil || other != nil && other.rank() < preferred.rank() {
 		return other
 	}
 	return preferred
@@ -240,7 +279,7 @@ func (h streamHeap) Len() int { return len(h) }
 
 func (h streamHeap) Less(i, j int) bool {
 	a, b := h[i], h[j]
-	return cmp.Or(cmp.Compare(a.stream.priority.urgency, b.stream.priority.urgency), cmp.Compare(a.order, b.order)) < 0
+	return cmp.Or(cmp.Compare(a.stream.rank(), b.stream.rank()), cmp.Compare(a.order, b.order)) < 0
 }
 
 func (h streamHeap) Swap(i, j int) {

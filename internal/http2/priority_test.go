@@ -70,6 +70,12 @@ func withPriorityClient(t *testing.T, disabled bool, test func(*priorityClient))
 		c := &priorityClient{t: t, nextID: 1}
 		c.Framer = xhttp2.NewFramer(&c.input, nil)
 		c.conn = NewConn(config, &c.sock, len(Preface), func(s *Stream) {
+			if s.Request.Find("x-in-pieces", 0) >= 0 {
+				s.Send(&message.Response{Status: 200, Length: -1}, make([]byte, defaultFrameSize), nil)
+				s.Send(nil, make([]byte, defaultFrameSize), nil)
+				s.Finish(nil, make([]byte, (framesPerResponse-2)*defaultFrameSize), nil)
+				return
+			}
 			s.Finish(&message.Response{Status: 200, Length: -1}, make([]byte, framesPerResponse*defaultFrameSize), nil)
 		})
 		defer c.conn.Closed()
@@ -145,6 +151,7 @@ func TestPriorityFieldsOrderData(t *testing.T) {
 		"incremental":      {requests: []string{"priority: u=2, i", "priority: u=2, i"}, want: "1 3 1 3 1 3"},
 		"both kinds":       {requests: []string{"priority: u=3", "priority: u=3", "priority: i"}, want: "1 5 1 5 1 5 3 3 3"},
 		"aware client":     {requests: []string{"priority: u=7", "", ""}, want: "3 3 3 5 5 5 1 1 1"},
+		"between writes":   {requests: []string{"priority: u=0\nx-in-pieces: 1", "priority: u=7"}, want: "1 3 1 1 3 3"},
 		"late signal":      {requests: []string{"", "priority: u=0"}, want: "3 3 3 1 1 1"},
 		"last field":       {requests: []string{"priority: u=0\npriority: u=7", "priority: u=6"}, want: "3 3 3 1 1 1"},
 		"malformed":        {requests: []string{"priority: u=4", "priority: u=7,"}, want: "3 3 3 1 1 1"},
@@ -201,6 +208,7 @@ func TestBadPriorityFramesEndTheConnection(t *testing.T) {
 	}{
 		{priorityUpdateFrame, 1, "\x00\x00\x00\x01", "PROTOCOL_ERROR"},
 		{priorityUpdateFrame, 0, "\x00\x00\x00\x00", "PROTOCOL_ERROR"},
+		{priorityUpdateFrame, 0, "\x00\x00\x00\x02", "PROTOCOL_ERROR"},
 		{priorityUpdateFrame, 0, "\x00\x00\x01", "FRAME_SIZE_ERROR"},
 		{priorityUpdateFrame, 0, "\x00\x00\x00\x01u=", "PROTOCOL_ERROR"},
 		{settingsFrame, 0, "\x00\x09\x00\x00\x00\x02", "PROTOCOL_ERROR"},

@@ -42,8 +42,10 @@ func (s *Stream) Send(header *message.Response, first, second []byte) error {
 	if header != nil {
 		s.queueHeader(header, false)
 	}
+	s.yielding = header == nil
 	s.queueData(first, false)
 	s.queueData(second, false)
+	s.yielding = false
 	return s.err
 }
 

@@ -37,6 +37,8 @@ type Stream struct {
 	succeeded             bool // its status is 2xx
 	priority              priority
 	awaitingTurn          bool // its handler is in awaitTurn
+	yielding              bool // it is between two writes, and ranks last until some stream has sent
+	listedAsYielding      bool // in sendQueue.yielding
 	deadlines             deadlines
 
 	// Most headers fit here, which saves two allocations.

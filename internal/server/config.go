@@ -46,7 +46,8 @@ type Config struct {
 
 	ReadTimeout, ReadHeaderTimeout time.Duration
 	WriteTimeout, IdleTimeout      time.Duration
-	DrainDelay, DrainTimeout       time.Duration
+	// These point to the fields, which are read when the server begins to drain.
+	DrainDelay, DrainTimeout *time.Duration
 
 	ConnState   func(net.Conn, http.ConnState)
 	BaseContext func(net.Listener) context.Context

@@ -11,8 +11,6 @@ import (
 	"github.com/briskhttp/brisk/internal/buffer"
 	"github.com/briskhttp/brisk/internal/engine"
 	"github.com/briskhttp/brisk/internal/errlog"
-	"github.com/briskhttp/brisk/internal/exchange"
-	"github.com/briskhttp/brisk/internal/message"
 	"github.com/briskhttp/brisk/internal/pipeline"
 )
 
@@ -51,10 +49,10 @@ type conn struct {
 	remote     string
 
 	// The rest belongs to the worker that is serving the connection.
-	accepted    net.Conn      // the listener's connection, on the portable engine
-	partial     *requestState // kept between turns only while a request's header is incomplete
-	http2       *http2Conn    // nil for HTTP/1
-	opened      time.Time     // zero once a request has been served
+	accepted    net.Conn        // the listener's connection, on the portable engine
+	partial     *requestBuffers // kept between turns only while a request's header is incomplete
+	http2       *http2Conn      // nil for HTTP/1
+	opened      time.Time       // zero once a request has been served
 	lingerUntil time.Time
 	history     pipeline.History
 	state       connState
@@ -143,25 +141,6 @@ func (c *conn) discardInput(expired bool) (open bool) {
 	c.sock.SetIdleTimeout(lingerSilence)
 	return time.Now().Before(c.lingerUntil)
 }
-
-// serveRequest answers one request of either protocol.
-func (c *conn) serveRequest(x *exchange.Exchange, stream message.Stream, r *message.Request) {
-	ln := c.listener
-	switch {
-	case r.URL != nil && r.Is(http.MethodOptions) && r.Peek(r.Target) == "*" && !ln.config.DisableGeneralOptionsHandler:
-		x.Serve(c, stream, r, generalOptions{}, nil)
-	case ln.native != nil:
-		x.Serve(c, stream, r, ln.native, nil)
-	default:
-		x.Serve(c, stream, r, nil, ln.config.handler())
-	}
-}
-
-// generalOptions answers "OPTIONS *" with an empty 200.
-type generalOptions struct{}
-
-func (generalOptions) Serve(exchange.Handle)      {}
-func (generalOptions) ServePanic(exchange.Handle) {}
 
 // report calls the ConnState hook.
 func (c *conn) report(state http.ConnState) {

@@ -6,27 +6,28 @@ import (
 
 	"github.com/briskhttp/brisk/internal/ablation"
 	"github.com/briskhttp/brisk/internal/exchange"
+	"github.com/briskhttp/brisk/internal/message"
 	"github.com/briskhttp/brisk/internal/pipeline"
 )
 
-// A requestState is the memory that answering requests takes. An HTTP/1 connection
+// A requestBuffers is the memory that answering requests takes. An HTTP/1 connection
 // borrows one for each turn, and an HTTP/2 stream for its handler.
-type requestState struct {
+type requestBuffers struct {
 	pipeline *pipeline.Pipeline
 	exchange exchange.Exchange
 }
 
-func newRequestState(ln *listener) *requestState {
-	r := &requestState{pipeline: pipeline.New(&ln.http1)}
+func newRequestBuffers(ln *listener) *requestBuffers {
+	r := &requestBuffers{pipeline: pipeline.New(&ln.http1)}
 	r.exchange.Init(ln.config.ErrorLog)
 	return r
 }
 
-func (ln *listener) getState() *requestState { return ln.states.Get().(*requestState) }
+func (ln *listener) getBuffers() *requestBuffers { return ln.buffers.Get().(*requestBuffers) }
 
-func (ln *listener) putState(r *requestState) {
+func (ln *listener) putBuffers(r *requestBuffers) {
 	if !ablation.NoPooling {
-		ln.states.Put(r)
+		ln.buffers.Put(r)
 	}
 }
 
@@ -52,7 +53,7 @@ func (c *conn) serveHTTP1(expired bool) (open bool) {
 	ln, r := c.listener, c.partial
 	turn := http1Turn{expired: expired, resumed: r != nil}
 	if r == nil {
-		r = ln.getState()
+		r = ln.getBuffers()
 	}
 	// Deferred, so that earlier responses go out even if a handler ends the goroutine.
 	defer func() {
@@ -78,17 +79,36 @@ func (c *conn) serveHTTP1(expired bool) (open bool) {
 	return
 }
 
+// serveRequest answers one request of either protocol.
+func (c *conn) serveRequest(x *exchange.Exchange, stream message.Stream, r *message.Request) {
+	ln := c.listener
+	switch {
+	case r.URL != nil && r.Is(http.MethodOptions) && r.Peek(r.Target) == "*" && !ln.config.DisableGeneralOptionsHandler:
+		x.Serve(c, stream, r, generalOptions{}, nil)
+	case ln.native != nil:
+		x.Serve(c, stream, r, ln.native, nil)
+	default:
+		x.Serve(c, stream, r, nil, ln.config.handler())
+	}
+}
+
+// generalOptions answers "OPTIONS *" with an empty 200.
+type generalOptions struct{}
+
+func (generalOptions) Serve(exchange.Handle)      {}
+func (generalOptions) ServePanic(exchange.Handle) {}
+
 // unused reports whether the connection has yet to serve an HTTP/1 request.
 func (c *conn) unused() bool { return !c.opened.IsZero() }
 
 // endHTTP1Turn sends the responses that are buffered, and chooses what comes next.
-func (c *conn) endHTTP1Turn(r *requestState, turn *http1Turn) (open bool) {
+func (c *conn) endHTTP1Turn(r *requestBuffers, turn *http1Turn) (open bool) {
 	outcome := r.pipeline.End()
 	if outcome == pipeline.Partial {
 		c.partial = r
 	} else {
 		c.partial = nil
-		c.listener.putState(r)
+		c.listener.putBuffers(r)
 	}
 	if turn.preface > 0 {
 		return c.startHTTP2(turn.preface, turn.early)

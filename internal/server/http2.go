@@ -54,9 +54,9 @@ func (c *conn) serveStream(stream *http2.Stream) {
 		c.countRunning(1)
 		defer c.countRunning(-1)
 	}
-	r := ln.getState()
+	r := ln.getBuffers()
 	c.serveRequest(&r.exchange, stream, &stream.Request)
-	ln.putState(r)
+	ln.putBuffers(r)
 }
 
 func (c *conn) countRunning(change int) {

@@ -30,7 +30,7 @@ type listener struct {
 	protocols http.Protocols
 	http1     pipeline.Config
 	http2     http2.Config
-	states    sync.Pool // of *requestState
+	buffers   sync.Pool // of *requestBuffers
 
 	close   func() error  // closes the net.Listener, once
 	closing chan struct{} // closed by close
@@ -65,7 +65,7 @@ func newListener(s *Server, l net.Listener, config *Config) *listener {
 		DisableClientPriority: config.DisableClientPriority,
 	}
 	ln.http2.Tune(config.HTTP2)
-	ln.states.New = func() any { return newRequestState(ln) }
+	ln.buffers.New = func() any { return newRequestBuffers(ln) }
 	ln.close = sync.OnceValue(func() error {
 		close(ln.closing)
 		return l.Close()

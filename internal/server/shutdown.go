@@ -55,12 +55,12 @@ func (s *Server) Run(ctx context.Context, l net.Listener, config *Config) error 
 		s.advance(draining)
 		select {
 		case <-served:
-		case <-time.After(config.DrainDelay):
+		case <-time.After(*config.DrainDelay):
 		}
 	}
 
 	limit := context.Background()
-	timeout := firstTimeout(config.DrainTimeout, DefaultDrainTimeout)
+	timeout := firstTimeout(*config.DrainTimeout, DefaultDrainTimeout)
 	if timeout > 0 {
 		var cancel context.CancelFunc
 		limit, cancel = context.WithTimeout(limit, timeout)
