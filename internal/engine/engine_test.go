@@ -40,7 +40,7 @@ func forEachMode(t *testing.T, test func(t *testing.T, connect func(func(Conn, b
 					t.Fatal(err)
 				}
 				t.Cleanup(func() { client.Close() })
-				client.SetDeadline(time.Now().Add(testkit.Patience))
+				client.SetDeadline(time.Now().Add(testkit.Timeout))
 				s := &funcSession{serve: serve, closed: make(chan bool)}
 				if err := e.Accept(l, nil, func(c Conn, _ net.Conn) Session { s.conn = c; return s }); err != nil {
 					t.Fatal(err)

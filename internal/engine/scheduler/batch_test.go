@@ -105,7 +105,7 @@ func TestAWriteDoesNotWaitForTheEndOfASlowTask(t *testing.T) {
 				s := start(t, 1)
 				allowWaiting(s)
 				var sent atomic.Bool
-				giveUp := time.Now().Add(2 * testkit.Patience)
+				giveUp := time.Now().Add(2 * testkit.Timeout)
 				runAll(t, s, 2, func(i int) {
 					if i == 0 {
 						write(s, func() { sent.Store(true) })

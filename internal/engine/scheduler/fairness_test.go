@@ -88,7 +88,7 @@ func TestEndlessTasksStarveNoGoroutine(t *testing.T) {
 			s, steps := start(t, 1), background(t)
 			var seen, changes atomic.Int64
 			done := make(chan bool, test.chains)
-			giveUp := time.Now().Add(testkit.Patience / 2)
+			giveUp := time.Now().Add(testkit.Timeout / 2)
 			var again taskFunc
 			again = func() {
 				testkit.Compute(test.work)
@@ -121,7 +121,7 @@ func TestEndlessTasksStarveNoGoroutine(t *testing.T) {
 func TestAQueueOfEndlessComputationsIsStartedInLinearTime(t *testing.T) {
 	const tasks = 60
 	var begun atomic.Int64
-	giveUp := time.Now().Add(2 * testkit.Patience)
+	giveUp := time.Now().Add(2 * testkit.Timeout)
 	runAll(t, start(t, 1), tasks, func(int) {
 		begun.Add(1)
 		for begun.Load() < tasks && time.Now().Before(giveUp) {

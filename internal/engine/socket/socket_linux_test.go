@@ -136,7 +136,7 @@ func TestReadDoesNotWaitForThePollerWhileInputIsThere(t *testing.T) {
 	check(t, err)
 	testkit.Receive(t, stuck, "the poller")
 	receiver.AssumeInput()
-	receiver.SetReadDeadline(time.Now().Add(testkit.Patience))
+	receiver.SetReadDeadline(time.Now().Add(testkit.Timeout))
 	for range size {
 		_, err = receiver.Read(make([]byte, 1))
 		check(t, err)

@@ -6,22 +6,23 @@ package burn
 import (
 	"math"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
 // Run does steps of a xorshift generator, each of which needs the one before.
-// It is never inlined, so the work is done even if the result is dropped.
-//
-//go:noinline
-func Run(steps int64) uint64 {
+func Run(steps int64) {
 	x := uint64(1)
 	for range steps {
 		x ^= x << 13
 		x ^= x >> 7
 		x ^= x << 17
 	}
-	return x
+	lastResult.Store(x)
 }
+
+// lastResult keeps the compiler from dropping the work.
+var lastResult atomic.Uint64
 
 // Steps returns how many steps take d on a free core of this machine.
 func Steps(d time.Duration) int64 { return int64(d.Seconds() * stepsPerSecond()) }

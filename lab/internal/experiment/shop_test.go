@@ -60,7 +60,7 @@ func TestTimedServersObeyTheirTimeout(t *testing.T) {
 				t.Fatal(err)
 			}
 			defer c.Close()
-			c.SetDeadline(time.Now().Add(testkit.Patience))
+			c.SetDeadline(time.Now().Add(testkit.Timeout))
 			io.WriteString(c, "GET /ping HTTP/1.1\r\n")
 			if _, err := io.ReadAll(c); errors.Is(err, os.ErrDeadlineExceeded) {
 				t.Error("it still waits for the rest of a request")

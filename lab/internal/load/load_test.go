@@ -97,7 +97,7 @@ func newTally(t *testing.T, secure bool) *tally {
 
 func (s *tally) plan(targets ...Target) Plan {
 	u, _ := ParseURL(s.URL)
-	return Plan{URL: u, Targets: targets, Connections: 4, Threads: 2, Pipeline: 1, Timeout: testkit.Patience}
+	return Plan{URL: u, Targets: targets, Connections: 4, Threads: 2, Pipeline: 1, Timeout: testkit.Timeout}
 }
 
 func (s *tally) total() (n int64) {
