@@ -54,8 +54,8 @@ func ExampleError() {
 
 func ExampleCtx_Bind() {
 	type Search struct {
-		Shop  int      `path:"shop"`
-		Page  int      `query:"page"`
+		Shop  int64    `path:"shop"`
+		Page  int64    `query:"page"`
 		Words string   `json:"words"`
 		Tags  []string `json:"tags"`
 	}

@@ -18,12 +18,12 @@ import (
 )
 
 type Paging struct {
-	Page int `query:"page" json:"page,omitempty"`
+	Page int64 `query:"page" json:"page,omitempty"`
 }
 
 type order struct {
 	*Paging
-	Shop    int                   `path:"shop" json:"shop"`
+	Shop    int64                 `path:"shop" json:"shop"`
 	Name    string                `json:"name,omitempty"`
 	Count   uint8                 `json:"count,omitempty"`
 	Price   *float64              `json:"price,omitempty"`

@@ -17,9 +17,6 @@ import (
 // Timeout is how long a test waits for something that should come at once.
 const Timeout = 10 * time.Second
 
-// Patience is another name for [Timeout].
-const Patience = Timeout
-
 // Program returns the path of an outside program. Where it is missing the test
 // is skipped, except in CI, where it fails.
 func Program(t testing.TB, name string) string {

@@ -82,6 +82,7 @@ func (s *Scheduler) beginSlice(w *worker, now clock.Instant) (_ clock.Instant, o
 		waited = now.Sub(began)
 		s.beginRound(w, now)
 	}
+	waited = min(waited, now.Sub(s.lastStart)) // the queue has not waited while other workers ran it
 	w.sliceEnds = now.Add(min(max(waited, minSlice), maxSlice))
 	return now, true
 }
