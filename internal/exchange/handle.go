@@ -24,8 +24,12 @@ func (x *Exchange) handle() Handle { return Handle{x: x, generation: x.generatio
 
 // lock returns the exchange, locked, or nil if h is stale.
 func (h Handle) lock() *Exchange {
-	if h.x != nil && h.tryLock() != nil {
-		return h.x
+	if x := h.x; x != nil {
+		x.mu.Lock()
+		if x.generation == h.generation {
+			return x
+		}
+		x.mu.Unlock()
 	}
 	h.logStale()
 	return nil

@@ -177,10 +177,7 @@ func (x *Exchange) commit(p []byte, last bool) *message.Response {
 	r.committed = true
 	res := &r.res
 	r.freeze()
-	has := r.suppressed
-	if len(res.Fields) > 0 || has != (presence{}) {
-		has = r.scanHeaders()
-	}
+	has := r.scanHeaders()
 	if has.coding && res.Length >= 0 {
 		errlog.Printf(x.errorLog, "dropped the Content-Length of a reply that also has a Transfer-Encoding")
 		res.Length = -1
@@ -231,11 +228,16 @@ func (x *Exchange) endResponse(returned bool) (whole bool) {
 		x.stream.Abort()
 		return false
 	}
-	x.begin()
-	if !x.hosted() && (r.header != nil || len(r.res.Fields) > 0) {
-		r.gatherTrailers()
+	res := &r.res
+	if r.lacksOnlyDate() {
+		res.Date = x.conn.Date()
+	} else {
+		x.begin()
+		if !x.hosted() && (r.header != nil || len(res.Fields) > 0) {
+			r.gatherTrailers()
+		}
+		res = x.commit(nil, true)
 	}
-	res := x.commit(nil, true)
 	if r.written < r.res.Length && !x.isHead() {
 		x.stream.Send(res, r.buf, nil)
 		x.stream.Abort()
@@ -243,6 +245,13 @@ func (x *Exchange) endResponse(returned bool) (whole bool) {
 	}
 	x.stream.Finish(res, r.buf, r.trailers)
 	return true
+}
+
+// lacksOnlyDate reports that commit would have nothing else to decide, as after a
+// lone call of Text, Bytes or JSON.
+func (r *responseState) lacksOnlyDate() bool {
+	return r.whole && !r.committed && r.header == nil && len(r.res.Fields)+len(r.trailers) == 0 &&
+		r.res.ContentType != "" && message.BodyAllowed(r.res.Status)
 }
 
 // sendInterim sends an interim response with the headers set so far.
