@@ -61,7 +61,12 @@ func (s *Server) listen(defaultAddr string) (net.Listener, error) {
 // Serve accepts connections from l and serves them, until l fails or is closed.
 // It closes l and always returns an error: [http.ErrServerClosed] after Shutdown
 // or Close. Connections that are open go on being served.
-func (s *Server) Serve(l net.Listener) error { return s.state.Serve(l, s.config()) }
+func (s *Server) Serve(l net.Listener) error {
+	if d, ok := l.(*server.Delegate); ok { // from prefork's supervisor
+		return s.state.SetDelegate(d)
+	}
+	return s.state.Serve(l, s.config())
+}
 
 // ServeTLS is Serve for HTTPS. The two PEM files hold a certificate chain and
 // its key. Their names may be empty if s.TLSConfig can supply a certificate.

@@ -8,7 +8,7 @@ import (
 
 // A Delegate serves in a Server's place, as prefork's workers do for their
 // supervisor, so the Server's Shutdown and Close must reach it. It is registered by
-// passing it to Serve. It is a net.Listener only for that.
+// passing it to brisk.Server.Serve, and is a net.Listener only for that.
 type Delegate struct {
 	net.Listener // nil
 	// OnShutdown and OnClose are called by those methods, perhaps often. They must not block.
@@ -17,7 +17,8 @@ type Delegate struct {
 	Done <-chan struct{}
 }
 
-func (s *Server) setDelegate(d *Delegate) error {
+// SetDelegate registers d, unless the server has stopped.
+func (s *Server) SetDelegate(d *Delegate) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.Stopped() {

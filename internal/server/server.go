@@ -39,14 +39,8 @@ type Server struct {
 	delegate   *Delegate // does not change once the server has stopped
 }
 
-// Serve serves l until it fails or is closed. If l is a [*Delegate], it only
-// registers that, and returns nil unless the server has stopped.
-func (s *Server) Serve(l net.Listener, config *Config) error {
-	if d, ok := l.(*Delegate); ok {
-		return s.setDelegate(d)
-	}
-	return s.serve(l, config, nil)
-}
+// Serve serves l until it fails or is closed.
+func (s *Server) Serve(l net.Listener, config *Config) error { return s.serve(l, config, nil) }
 
 // serve uses TLS if tlsConfig is not nil.
 func (s *Server) serve(l net.Listener, config *Config, tlsConfig *tls.Config) error {
