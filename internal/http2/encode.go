@@ -28,7 +28,26 @@ type encoder struct {
 	// copying is set when a value may point into a long request header, which the
 	// compression table must not keep alive.
 	copying bool
+	// recent has the last value of each field that nearly every response has, if
+	// that was sent as an index. It is emptied when the table may have changed.
+	recent [usualFields]indexedValue
 }
+
+// An indexedValue is a field's value and the one byte that encodes the field, or zero.
+type indexedValue struct {
+	value string
+	code  byte
+}
+
+const (
+	statusField = iota
+	contentTypeField
+	dateField
+	contentLengthField
+	usualFields
+)
+
+var usualNames = [usualFields]string{":status", "content-type", "date", "content-length"}
 
 func (e *encoder) init(tableSize uint32) {
 	e.hpack = hpack.NewEncoder(e)
@@ -41,6 +60,7 @@ func (e *encoder) resize(size uint32) {
 	if size != e.hpack.MaxDynamicTableSize() {
 		e.hpack.SetMaxDynamicTableSize(0)
 		e.hpack.SetMaxDynamicTableSize(size)
+		clear(e.recent[:])
 	}
 }
 
@@ -72,14 +92,32 @@ func (e *encoder) add(name, value string) {
 		hpack.NewEncoder(e).WriteField(field)
 		return
 	}
+	start := len(e.block)
 	e.hpack.WriteField(field)
+	if len(e.block) != start+1 {
+		clear(e.recent[:]) // only an index takes one byte, and anything else may move the others
+	}
+}
+
+// addUsual is add without the search of the table, if the value is the last one.
+func (e *encoder) addUsual(field int, value string) {
+	recent := &e.recent[field]
+	if recent.code != 0 && recent.value == value {
+		e.block = append(e.block, recent.code)
+		return
+	}
+	start := len(e.block)
+	e.add(usualNames[field], value)
+	if len(e.block) == start+1 && !e.copying {
+		*recent = indexedValue{value, e.block[start]}
+	}
 }
 
 func (e *encoder) status(status int) {
 	if status == 200 {
-		e.add(":status", "200")
+		e.addUsual(statusField, "200")
 	} else {
-		e.add(":status", strconv.Itoa(status))
+		e.addUsual(statusField, strconv.Itoa(status))
 	}
 }
 
@@ -87,13 +125,13 @@ func (e *encoder) response(r *message.Response) {
 	e.status(r.Status)
 	e.fields(r.Fields)
 	if r.ContentType != "" {
-		e.add("content-type", message.CleanValue(r.ContentType))
+		e.addUsual(contentTypeField, message.CleanValue(r.ContentType))
 	}
 	if r.Date != "" {
-		e.add("date", r.Date)
+		e.addUsual(dateField, r.Date)
 	}
 	if r.Length >= 0 {
-		e.add("content-length", strconv.FormatInt(r.Length, 10))
+		e.addUsual(contentLengthField, strconv.FormatInt(r.Length, 10))
 	}
 }
 
