@@ -67,7 +67,7 @@ func (s *Scheduler) work(w *worker) {
 	}
 }
 
-// runTasks runs one turn of w, which was a spare. It returns the time, and the
+// runTasks runs one time slice of w, which was a spare. It returns the time, and the
 // worker to wake to take over, if any.
 func (s *Scheduler) runTasks(w *worker) (now clock.Instant, toWake *worker) {
 	now = clock.Now()
